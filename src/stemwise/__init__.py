@@ -1,0 +1,22 @@
+"""From measured trees to stem taper, heights, volumes, logs and wood quality."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `stemwise --help` does not pay for NumPy.
+_HOMES = {
+    "StemwiseError": "errors",
+    "StemwiseWarning": "errors",
+    "load": "store",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stemwise' has no attribute {name!r}")
+    return getattr(import_module(f"stemwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Cutting stems into logs."""

@@ -1,0 +1,1 @@
+"""Any formula fitted to a table."""

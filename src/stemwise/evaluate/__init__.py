@@ -1,0 +1,1 @@
+"""Folds, statistics and rankings, shared by taper, height and wood."""

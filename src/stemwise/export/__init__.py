@@ -1,0 +1,1 @@
+"""Fitted models as spreadsheets, source code and ONNX."""

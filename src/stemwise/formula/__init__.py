@@ -1,0 +1,1 @@
+"""Equations as expression graphs: declared or typed once, then evaluated, differentiated and printed."""

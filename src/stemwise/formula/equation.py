@@ -1,0 +1,100 @@
+"""An equation with named inputs and coefficients, whether declared, typed or evolved."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from stemwise.errors import FormulaError, did_you_mean
+from stemwise.formula.expression import Expr, as_expr, substitute, symbol
+from stemwise.formula.parsing import parse_expression
+from stemwise.formula.printing import steps, to_sympy
+from stemwise.formula.program import Program
+from stemwise.records import Record
+
+Bounds = Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Record, kind="formula"):
+    """`text` is the right-hand side, as `parse_expression` reads it.
+
+    `bounds` gives (low, high) for some coefficients, and each pair in `ordered` must have its first under its second.
+    """
+
+    text: str
+    inputs: tuple[str, ...]
+    coefficients: tuple[str, ...]
+    bounds: Bounds = field(default_factory=dict)
+    ordered: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def declared(
+        cls, function: Callable[..., Any], bounds: Bounds | None = None, ordered: tuple[tuple[str, str], ...] = ()
+    ) -> "Formula":
+        """From plain NumPy code, whose positional arguments are inputs and keyword-only ones coefficients."""
+        arguments = inspect.getfullargspec(function)
+        expression = function(**{name: symbol(name) for name in arguments.args + arguments.kwonlyargs})
+        return cls(_text(expression), tuple(arguments.args), tuple(arguments.kwonlyargs), bounds or {}, ordered)
+
+    @classmethod
+    def typed(cls, text: str, columns: Collection[str], coefficients: Collection[str] = ()) -> "Formula":
+        """From a user's text. A name that is not a column must be listed, or be one letter with optional digits."""
+        expression = parse_expression(text)
+        names = sorted(expression.symbols, key=_natural_order)
+        inputs = tuple(name for name in names if name in columns and name not in coefficients)
+        for name in names:
+            if name not in inputs and name not in coefficients and not re.fullmatch(r"[^\W\d_]\d*", name):
+                raise FormulaError(
+                    f"{name!r} in the formula is neither a column nor a coefficient.",
+                    hint=f"{did_you_mean(name, columns)} A coefficient is one letter with optional digits, "
+                    "or is listed under coefficients.",
+                )
+        return cls(_text(expression), inputs, tuple(name for name in names if name not in inputs))
+
+    @property
+    def expression(self) -> Expr:
+        return _parsed(self.text)
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """The value at these inputs and coefficients, which broadcast. NaN where it is undefined."""
+        return _program(self.text)(values)[0]
+
+    def fixing(self, values: Mapping[str, float]) -> "Formula":
+        """The formula with some inputs or coefficients replaced by numbers."""
+        return Formula(
+            _text(substitute(self.expression, values)),
+            tuple(name for name in self.inputs if name not in values),
+            tuple(name for name in self.coefficients if name not in values),
+            {name: limits for name, limits in self.bounds.items() if name not in values},
+            tuple(pair for pair in self.ordered if not values.keys() & pair),
+        )
+
+    def lines(self, response: str) -> list[str]:
+        """For display: `response = ...`, then the steps that it uses."""
+        *definitions, result = steps(self.expression)
+        return [f"{response} = {result}", *definitions]
+
+    def latex(self) -> str:
+        from sympy import latex
+
+        return str(latex(to_sympy(self.expression)))
+
+
+def _text(expression: Any) -> str:
+    return "; ".join(steps(as_expr(expression)))
+
+
+def _natural_order(name: str) -> tuple[str, int, str]:
+    stem = name.rstrip("0123456789")
+    return stem, len(name), name
+
+
+_parsed = lru_cache(maxsize=512)(parse_expression)
+
+
+@lru_cache(maxsize=512)
+def _program(text: str) -> Program:
+    return Program([substitute(_parsed(text), {}, keep_names=False)])

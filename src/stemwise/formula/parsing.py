@@ -1,0 +1,141 @@
+"""Typed formulas, read through an allow-list. The text is never run."""
+
+import ast
+import math
+import re
+import warnings
+from collections.abc import Callable
+from functools import reduce
+
+from stemwise.errors import FormulaError, did_you_mean
+from stemwise.formula.expression import Expr, apply, as_expr, named, symbol
+
+MAX_LENGTH = 5000
+MAX_DEPTH = 100
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Pow: "power",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+}
+# Spelling: the operation and how many arguments it takes.
+_FUNCTIONS = {
+    **{name: (name, 1) for name in ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "cbrt")},
+    **{name: (name, 1) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan")},
+    **{f"a{name}": (f"arc{name}", 1) for name in ("sin", "cos", "tan")},
+    **dict.fromkeys(("min", "pmin"), ("minimum", 2)),
+    **dict.fromkeys(("max", "pmax"), ("maximum", 2)),
+    **dict.fromkeys(("pow", "power"), ("power", 2)),
+    **dict.fromkeys(("where", "ifelse", "if"), ("where", 3)),
+    "ln": ("log", 1),
+    "abs": ("absolute", 1),
+}
+_TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)")
+
+
+def parse_expression(text: str) -> Expr:
+    """The graph of `text`: arithmetic, perhaps after steps such as `z = h/height;`.
+
+    Powers are `^` or `**`. A name with spaces or signs goes between backticks. `log` is the natural logarithm.
+    """
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"The formula has {len(text)} characters, over the limit of {MAX_LENGTH}.")
+    reader = _Reader(text)
+    *definitions, last = reader.statements()
+    for definition in definitions:
+        match definition:
+            case ast.Assign(targets=[ast.Name(id=target)], value=value):
+                name = reader.words[target]
+                reader.steps[name] = named(name, reader.build(value))
+            case _:
+                raise reader.error("only steps such as `z = h/height` may come before a semicolon")
+    if not isinstance(last, ast.Expr):
+        raise reader.error("it must end in an expression")
+    return reader.build(last.value)
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.words: dict[str, str] = {}
+        self.steps: dict[str, Expr] = {}
+
+    def error(self, cause: str, hint: str = "") -> FormulaError:
+        shown = self.text.strip() if len(self.text) < 120 else self.text[:117] + "..."
+        return FormulaError(f"Cannot read the formula {shown!r}: {cause}.", hint=hint)
+
+    def statements(self) -> list[ast.stmt]:
+        # Names are swapped for placeholders, so that a column may be called `yield`, `Tree.No` or `DAP (cm)`.
+        source = " ".join(_TOKEN.sub(self._placeholder, self.text).replace("^", "**").split())
+        if stray := re.search(r"[^\w .+\-*/(),;<>=]", source):
+            raise self.error(f"{stray[0]!r} is not allowed", "Put a column name with such signs between backticks.")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                statements = ast.parse(source).body
+        except (SyntaxError, RecursionError, MemoryError) as error:
+            raise self.error(
+                "it is not valid arithmetic", "Check the brackets, and write * for each product."
+            ) from error
+        if not statements:
+            raise self.error("it is empty")
+        return statements
+
+    def _placeholder(self, token: re.Match[str]) -> str:
+        if token["number"]:
+            if not math.isfinite(value := float(token["number"])):
+                raise self.error(f"{token['number'][:20]} is too large")
+            return f" {value!r} "
+        key = f"_{len(self.words)}"
+        self.words[key] = token["quoted"] or token["name"]
+        return f" {key} "
+
+    def build(self, node: ast.expr, depth: int = 0) -> Expr:
+        if depth > MAX_DEPTH:
+            raise self.error(f"it is nested more than {MAX_DEPTH} deep")
+        expression = self._translate(node, lambda child: self.build(child, depth + 1))
+        if expression.op == "number" and not math.isfinite(expression.value):
+            raise self.error("a constant part of it is not a finite number")
+        return expression
+
+    def _translate(self, node: ast.expr, build: Callable[[ast.expr], Expr]) -> Expr:
+        match node:
+            case ast.Constant(value=float(value)):
+                return as_expr(value)
+            case ast.Name(id=key):
+                name = self.words[key]
+                return self.steps.get(name, as_expr(math.pi) if name == "pi" else symbol(name))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return -build(operand) if isinstance(sign, ast.USub) else build(operand)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return apply(_OPERATORS[type(op)], build(left), build(right))
+            case ast.Compare(left=left, ops=[test], comparators=[right]) if type(test) in _OPERATORS:
+                return apply(_OPERATORS[type(test)], build(left), build(right))
+            case ast.Call(func=ast.Name(id=key), args=args, keywords=[]):
+                return self._call(self.words[key], [build(arg) for arg in args])
+        raise self.error("only numbers, names, + - * / ^, < and >, and functions are allowed", "Decimals take a point.")
+
+    def _call(self, spelling: str, args: list[Expr]) -> Expr:
+        name = spelling.lower()
+        match name, args:
+            case "pi", []:
+                return as_expr(math.pi)
+            case "i", [value]:  # R's I()
+                return value
+            case "log", [value, base]:
+                return apply("log", value) / apply("log", base)
+            case "min" | "max" | "pmin" | "pmax", [_, _, _, *_]:
+                return reduce(lambda a, b: apply(_FUNCTIONS[name][0], a, b), args)
+        if spelling == "LOG":
+            raise self.error("LOG(x) has base 10 in spreadsheets and base e elsewhere", "Write LN(x) or LOG10(x).")
+        if name not in _FUNCTIONS:
+            raise self.error(f"{spelling!r} is not a known function", did_you_mean(name, _FUNCTIONS))
+        operation, count = _FUNCTIONS[name]
+        if len(args) != count:
+            raise self.error(f"{spelling} takes {count} argument{'s' * (count > 1)}, not {len(args)}")
+        return apply(operation, *args)

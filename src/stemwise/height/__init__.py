@@ -1,0 +1,1 @@
+"""Height-diameter models."""

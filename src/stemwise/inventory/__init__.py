@@ -1,0 +1,1 @@
+"""Stand totals and their error."""

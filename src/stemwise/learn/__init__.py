@@ -1,0 +1,1 @@
+"""Networks and other learners. They take arrays and know nothing about trees."""

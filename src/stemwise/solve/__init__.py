@@ -1,0 +1,1 @@
+"""Least squares and mixed models, with no starting values. Arrays in, frozen records out."""

@@ -1,0 +1,1 @@
+"""Stem profiles and everything that follows from a diameter."""

@@ -1,0 +1,1 @@
+"""Wood properties from non-destructive tests."""

@@ -1,0 +1,1 @@
+"""Whole jobs: read, compare, report, write."""
