@@ -8,6 +8,9 @@ _HOMES = {
     "StemwiseError": "errors",
     "StemwiseWarning": "errors",
     "load": "store",
+    "read_stems": "tables.stems",
+    "read_table": "tables.plain",
+    "read_trees": "tables.trees",
 }
 __all__ = sorted(_HOMES)
 
