@@ -1,1 +1,1 @@
-"""Networks and other learners. They take arrays and know nothing about trees."""
+"""Learners that take arrays and know nothing about trees. `registry.fit_learner` calls any of them by name."""

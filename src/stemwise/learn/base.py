@@ -1,0 +1,76 @@
+"""What every fitted learner is, and the scaling and inner split that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.errors import FitError, OptionError
+from stemwise.records import Record
+
+_CELLS_IN_CACHE = 2**16
+
+
+class Learner(Record):
+    """A fitted learner: a frozen record that predicts with NumPy alone."""
+
+    def predict(self, x: FloatArray) -> FloatArray:
+        """From (rows, inputs) to (rows,), or to (rows, outputs) if there are several. NaN in gives NaN out."""
+        raise NotImplementedError
+
+    @property
+    def parameter_count(self) -> int:
+        """How many numbers were fitted."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Record, kind="scaling"):
+    """Column by column, `scaled = (value - centre)/spread`."""
+
+    centre: FloatArray
+    spread: FloatArray
+
+    @classmethod
+    def standard(cls, columns: FloatArray) -> "Scaling":
+        """To mean 0 and standard deviation 1."""
+        return cls(columns.mean(axis=0), np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), 1.0))
+
+    @classmethod
+    def to_range(cls, columns: FloatArray, low: float, high: float) -> "Scaling":
+        """The smallest value to `low` and the largest to `high`."""
+        width = np.ptp(columns, axis=0)
+        spread = np.where(width > 0, width / (high - low), 1.0)
+        return cls(columns.min(axis=0) - low * spread, spread)
+
+    def apply(self, values: FloatArray) -> FloatArray:
+        return (values - self.centre) / self.spread
+
+    def undo(self, scaled: FloatArray) -> FloatArray:
+        return scaled * self.spread + self.centre
+
+
+def in_blocks(function: Callable[[FloatArray], FloatArray], x: FloatArray, width: int) -> FloatArray:
+    """`function` of the rows of `x`, a few at a time, so that its `width` working cells a row stay in cache."""
+    rows = max(64, _CELLS_IN_CACHE // width)
+    return np.concatenate([function(x[start : start + rows]) for start in range(0, max(len(x), 1), rows)])
+
+
+def validation_rows(groups: IntArray, share: float, seed: int) -> BoolArray:
+    """Marks the rows of a random `share` of the groups, leaving at least one group on each side. None if it is 0."""
+    if not 0 <= share < 1:
+        raise OptionError(f"The validation share must be from 0 to under 1, not {share}.")
+    labels = np.unique(groups)
+    if share == 0:
+        return np.zeros(len(groups), dtype=bool)
+    if len(labels) < 2:
+        raise FitError("Training stops on held-out trees or specimens, so it needs at least two.")
+    count = np.clip(round(share * len(labels)), 1, len(labels) - 1)
+    return np.isin(groups, np.random.default_rng(seed).permutation(labels)[:count])
+
+
+def require_count(name: str, value: object, most: int) -> None:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise OptionError(f"The setting {name!r} must be a whole number from 1 to {most:,}, not {value!r}.")

@@ -1,0 +1,53 @@
+"""Every learner by name, behind one call. Importing this declares every learner's record, and no slow library."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.errors import FitError, require_choice
+from stemwise.learn.adam import fit_adam_net
+from stemwise.learn.base import Learner
+
+MIN_ROWS = 5
+
+# Each is `fit(x, y, *, groups, seed, **settings)`, and may rely on what `checked_rows` checks.
+LEARNERS: dict[str, Callable[..., Learner]] = {
+    "adam_net": fit_adam_net,
+}
+
+
+def fit_learner(
+    name: str, x: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None, seed: int = 0, **settings: Any
+) -> Learner:
+    """Fit a learner to `x` (rows, inputs) and `y` (rows,). Networks also take `y` as (rows, outputs).
+
+    Rows with the same label in `groups` (a tree, plot or board) stay together in every inner split.
+    """
+    require_choice("learner", name, LEARNERS)
+    for setting in settings:
+        require_choice(f"{name} setting", setting, settings_of(name))
+    x, y, groups = checked_rows(x, y, groups)
+    return LEARNERS[name](x, y, groups=groups, seed=seed % 2**32, **settings)
+
+
+def settings_of(name: str) -> dict[str, Any]:
+    """A learner's settings, with their defaults."""
+    parameters = inspect.signature(LEARNERS[name]).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def checked_rows(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Finite float arrays of one length, with the groups numbered from 0."""
+    x, y = np.asarray(x, dtype=np.float64), np.asarray(y, dtype=np.float64)
+    labels = np.arange(len(y)) if groups is None else np.asarray(groups)
+    if x.ndim != 2 or not len(x) == len(y) == len(labels):
+        raise FitError("A learner needs a table of inputs, with one target and one group for each of its rows.")
+    if len(x) < MIN_ROWS:
+        raise FitError(f"A learner needs at least {MIN_ROWS} rows, and there are {len(x)}.")
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        raise FitError("A learner cannot use missing or infinite values.")
+    return x, y[:, 0] if y.shape[1:] == (1,) else y, np.unique(labels, return_inverse=True)[1].astype(np.int64)
