@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import FitError, OptionError, require_choice
 from stemwise.learn.base import Scaling, require_count, validation_rows
-from stemwise.learn.network import LearningCurve, Network, glorot_vector
+from stemwise.learn.network import LearningCurve, Network, glorot_vector, require_epochs
 
-MAX_EPOCHS = 100_000
 Singles = NDArray[np.float32]
 
 
@@ -115,12 +114,6 @@ def fit_adam_net(
     architecture = Architecture(tuple(np.ravel(hidden).tolist()), activation, batch_size, dropout, learning_rate)
     rows = TrainingRows.split(x, y, groups, validation, seed)
     return Run.start(rows, architecture, seed).until(epochs, patience).network()
-
-
-def require_epochs(epochs: int, patience: int | None) -> None:
-    require_count("epochs", epochs, MAX_EPOCHS)
-    if patience is not None:
-        require_count("patience", patience, MAX_EPOCHS)
 
 
 def _sizes(rows: TrainingRows, architecture: Architecture) -> tuple[int, ...]:

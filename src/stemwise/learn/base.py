@@ -74,3 +74,8 @@ def validation_rows(groups: IntArray, share: float, seed: int) -> BoolArray:
 def require_count(name: str, value: object, most: int) -> None:
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise OptionError(f"The setting {name!r} must be a whole number from 1 to {most:,}, not {value!r}.")
+
+
+def require_one_target(learner: str, y: FloatArray) -> None:
+    if y.ndim != 1:
+        raise OptionError(f"{learner} predicts one target at a time.", hint="Fit it once for each target.")

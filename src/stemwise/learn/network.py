@@ -7,8 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from stemwise.arrays import FloatArray
-from stemwise.learn.base import Learner, Scaling, in_blocks
+from stemwise.learn.base import Learner, Scaling, in_blocks, require_count
 from stemwise.records import Record
+
+MAX_EPOCHS = 100_000
 
 # Plain NumPy, so that each also records itself when called with an expression.
 ACTIVATIONS: dict[str, Callable[[FloatArray], FloatArray]] = {
@@ -107,3 +109,9 @@ def glorot_vector(sizes: Sequence[int], rng: np.random.Generator) -> FloatArray:
         units_out, units_in = layer[:, :-1].shape
         layer[:, :-1] = rng.uniform(-1, 1, (units_out, units_in)) * np.sqrt(6 / (units_in + units_out))
     return vector
+
+
+def require_epochs(epochs: int, patience: int | None) -> None:
+    require_count("epochs", epochs, MAX_EPOCHS)
+    if patience is not None:
+        require_count("patience", patience, MAX_EPOCHS)

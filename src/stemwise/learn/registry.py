@@ -11,12 +11,18 @@ from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import FitError, require_choice
 from stemwise.learn.adam import fit_adam_net
 from stemwise.learn.base import Learner
+from stemwise.learn.boosting import fit_catboost
+from stemwise.learn.gaussian import fit_gaussian_process
+from stemwise.learn.lm_net import fit_lm_net
 
 MIN_ROWS = 5
 
 # Each is `fit(x, y, *, groups, seed, **settings)`, and may rely on what `checked_rows` checks.
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "adam_net": fit_adam_net,
+    "lm_net": fit_lm_net,
+    "gaussian_process": fit_gaussian_process,
+    "catboost": fit_catboost,
 }
 
 

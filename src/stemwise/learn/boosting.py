@@ -1,0 +1,123 @@
+"""CatBoost (Prokhorenkova and others 2018). The library trains; its oblivious trees are kept as plain arrays."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.errors import FitError, import_extra
+from stemwise.learn.base import Learner, in_blocks, require_count, require_one_target
+from stemwise.parallel import run_tasks
+
+TUNING_FOLDS = 5
+TUNING_GRID = {"depth": (4, 6, 10), "learning_rate": (0.03, 0.1), "l2_leaf_reg": (3.0, 30.0)}
+
+
+@dataclass(frozen=True, eq=False)
+class ObliviousTrees(Learner, kind="oblivious_trees"):
+    """`bias` plus one leaf from each tree. Every node on one level of a tree asks the same question.
+
+    Bit `level` of the leaf's index is set where `float32(x[features[tree, level]]) > thresholds[tree, level]`.
+    A level that a tree does not use has an infinite threshold.
+    """
+
+    features: IntArray
+    thresholds: FloatArray
+    leaves: FloatArray
+    bias: float
+
+    @property
+    def parameter_count(self) -> int:
+        return int(np.count_nonzero(self.leaves)) + 1
+
+    def predict(self, x: FloatArray) -> FloatArray:
+        return in_blocks(self._sum_of_leaves, x, len(self.leaves) // 4 + 1)
+
+    def _sum_of_leaves(self, x: FloatArray) -> FloatArray:
+        trees, width = self.leaves.shape
+        leaf = np.zeros((len(x), trees), dtype=np.uint16)
+        with np.errstate(over="ignore"):
+            for column, (borders, bits) in zip(x.T.astype(np.float32), self._bits_by_bin):
+                leaf += bits[np.searchsorted(borders, column)]
+        total = self.leaves.take(leaf + np.arange(trees) * width).sum(axis=1) + self.bias
+        return np.where(np.isnan(x).any(axis=1), np.nan, total)
+
+    @cached_property
+    def _bits_by_bin(self) -> list[tuple[FloatArray, NDArray[np.uint16]]]:
+        """For each input: its thresholds, and for each gap between them the bits that it sets in every tree."""
+        tables = []
+        for feature in range(self.features.max() + 1):
+            asked = np.where(self.features == feature, self.thresholds, np.inf)
+            borders = np.unique(asked[np.isfinite(asked)])
+            passed = np.append(-np.inf, borders)[:, None, None] >= asked
+            tables.append((borders, passed @ (1 << np.arange(asked.shape[1], dtype=np.uint16))))
+        return tables
+
+
+def fit_catboost(
+    x: FloatArray,
+    y: FloatArray,
+    *,
+    groups: IntArray,
+    seed: int,
+    iterations: int = 500,
+    depth: int = 10,
+    learning_rate: float | None = None,
+    l2_leaf_reg: float = 3.0,
+    tune: bool = False,
+) -> ObliviousTrees:
+    """Boost on squared error, with all rows and inputs in every tree. CatBoost chooses the rate unless given.
+
+    `tune` chooses the depth, rate and penalty from `TUNING_GRID` instead, on folds that keep each group whole.
+    """
+    require_one_target("catboost", y)
+    require_count("iterations", iterations, 5000)
+    require_count("depth", depth, 12)
+    chosen = {"depth": depth, "learning_rate": learning_rate, "l2_leaf_reg": l2_leaf_reg}
+    fixed = {"iterations": iterations, "random_seed": seed}
+    return as_arrays(train_catboost(x, y, fixed | (_tuned(x, y, groups, fixed) if tune else chosen)))
+
+
+def train_catboost(x: FloatArray, y: FloatArray, settings: dict[str, Any]) -> Any:
+    catboost = import_extra("catboost", "catboost")
+    quiet = {"allow_writing_files": False, "logging_level": "Silent", "thread_count": 1}
+    try:
+        return catboost.CatBoostRegressor(subsample=1.0, rsm=1.0, **quiet, **settings).fit(x, y)
+    except catboost.CatBoostError as error:
+        raise FitError(f"CatBoost stopped: {str(error).rpartition(': ')[2]}") from error
+
+
+def as_arrays(model: Any) -> ObliviousTrees:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save_model(str(path), format="json")
+        trees = json.loads(path.read_bytes())["oblivious_trees"]
+    depth = max(len(tree["splits"] or ()) for tree in trees) or 1
+    features, thresholds = np.zeros((len(trees), depth), dtype=np.int64), np.full((len(trees), depth), np.inf)
+    leaves = np.zeros((len(trees), 2**depth))
+    for index, tree in enumerate(trees):
+        leaves[index, : len(tree["leaf_values"])] = tree["leaf_values"]
+        for level, split in enumerate(tree["splits"] or ()):
+            features[index, level], thresholds[index, level] = split["float_feature_index"], np.float32(split["border"])
+    scale, bias = model.get_scale_and_bias()
+    return ObliviousTrees(features, thresholds, scale * leaves, float(bias))
+
+
+def _tuned(x: FloatArray, y: FloatArray, groups: IntArray, fixed: dict[str, Any]) -> dict[str, Any]:
+    folds = np.random.default_rng(fixed["random_seed"]).permutation(groups.max() + 1)[groups] % TUNING_FOLDS
+    grid = [dict(zip(TUNING_GRID, values)) for values in product(*TUNING_GRID.values())]
+    errors = run_tasks(partial(_held_out_sse, x, y, folds), [fixed | each for each in grid], "Tuning CatBoost")
+    return grid[int(np.argmin(errors))]
+
+
+def _held_out_sse(x: FloatArray, y: FloatArray, folds: IntArray, settings: dict[str, Any]) -> float:
+    held_out = (folds == fold for fold in np.unique(folds))
+    misses = (train_catboost(x[~held], y[~held], settings).predict(x[held]) - y[held] for held in held_out)
+    return sum(float(miss @ miss) for miss in misses)
