@@ -7,7 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
-from stemwise.errors import FitError, OptionError
+from stemwise.errors import OptionError
+from stemwise.evaluate.folds import assign_folds
 from stemwise.records import Record
 
 _CELLS_IN_CACHE = 2**16
@@ -62,13 +63,9 @@ def validation_rows(groups: IntArray, share: float, seed: int) -> BoolArray:
     """Marks the rows of a random `share` of the groups, leaving at least one group on each side. None if it is 0."""
     if not 0 <= share < 1:
         raise OptionError(f"The validation share must be from 0 to under 1, not {share}.")
-    labels = np.unique(groups)
     if share == 0:
         return np.zeros(len(groups), dtype=bool)
-    if len(labels) < 2:
-        raise FitError("Training stops on held-out trees or specimens, so it needs at least two.")
-    count = np.clip(round(share * len(labels)), 1, len(labels) - 1)
-    return np.isin(groups, np.random.default_rng(seed).permutation(labels)[:count])
+    return assign_folds(groups, test_share=share, seed=seed, unit="trees or specimens") == 0
 
 
 def require_count(name: str, value: object, most: int) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import FitError, import_extra
+from stemwise.evaluate.folds import assign_folds, held_out_masks
 from stemwise.learn.base import Learner, in_blocks, require_count, require_one_target
 from stemwise.parallel import run_tasks
 
@@ -111,13 +112,13 @@ def as_arrays(model: Any) -> ObliviousTrees:
 
 
 def _tuned(x: FloatArray, y: FloatArray, groups: IntArray, fixed: dict[str, Any]) -> dict[str, Any]:
-    folds = np.random.default_rng(fixed["random_seed"]).permutation(groups.max() + 1)[groups] % TUNING_FOLDS
+    folds = assign_folds(groups, TUNING_FOLDS, seed=fixed["random_seed"])
     grid = [dict(zip(TUNING_GRID, values)) for values in product(*TUNING_GRID.values())]
     errors = run_tasks(partial(_held_out_sse, x, y, folds), [fixed | each for each in grid], "Tuning CatBoost")
     return grid[int(np.argmin(errors))]
 
 
 def _held_out_sse(x: FloatArray, y: FloatArray, folds: IntArray, settings: dict[str, Any]) -> float:
-    held_out = (folds == fold for fold in np.unique(folds))
+    held_out = held_out_masks(folds)
     misses = (train_catboost(x[~held], y[~held], settings).predict(x[held]) - y[held] for held in held_out)
     return sum(float(miss @ miss) for miss in misses)

@@ -85,7 +85,7 @@ def fit_gaussian_process(
 ) -> GaussianProcess:
     """Maximise the marginal likelihood. `group_effect=False` takes all rows to be independent, as the teak study does.
 
-    Up to `exact_rows` all is exact. Above, the likelihood is that of random groups with `exact_rows` rows in all,
+    Up to `exact_rows` all is exact. Above, the likelihood is that of random groups with half that many rows in all,
     and predictions use every row through at most `INDUCING_POINTS` of them.
     """
     require_one_target("gaussian_process", y)
@@ -96,7 +96,7 @@ def fit_gaussian_process(
     order = np.lexsort((rng.random(len(y)), groups))
     standard, output = Scaling.standard(x), Scaling.standard(y[:, None])
     u, target, groups = standard.apply(x[order]), output.apply(y[order]), groups[order]
-    some = slice(exact_rows)
+    some = slice(exact_rows if len(y) <= exact_rows else exact_rows // 2 + 1)
     lengths, *variances = _most_likely(u[some], target[some], groups[some], x.shape[1] if length_per_input else 1)
     signal, noise_ratio, group_ratio = variances
     inputs, u = Scaling(standard.centre, standard.spread * lengths), u / lengths

@@ -13,6 +13,7 @@ from stemwise.learn.adam import fit_adam_net
 from stemwise.learn.base import Learner
 from stemwise.learn.boosting import fit_catboost
 from stemwise.learn.gaussian import fit_gaussian_process
+from stemwise.learn.genetic import fit_genetic_programming
 from stemwise.learn.lm_net import fit_lm_net
 
 MIN_ROWS = 5
@@ -23,6 +24,7 @@ LEARNERS: dict[str, Callable[..., Learner]] = {
     "lm_net": fit_lm_net,
     "gaussian_process": fit_gaussian_process,
     "catboost": fit_catboost,
+    "genetic_programming": fit_genetic_programming,
 }
 
 
