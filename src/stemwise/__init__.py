@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "StemwiseError": "errors",
     "StemwiseWarning": "errors",
+    "fill_heights": "height.filling",
+    "fit_height": "height.fitting",
     "load": "store",
     "read_stems": "tables.stems",
     "read_table": "tables.plain",

@@ -14,6 +14,7 @@ MAX_MODEL_BYTES = 500_000_000
 
 # Importing a subject's entry point declares every record kind that its models are made of.
 _SUBJECTS = {
+    "height_model": "stemwise.height.fitting",
     "taper_model": "stemwise.taper.fitting",
 }
 

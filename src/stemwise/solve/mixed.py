@@ -18,6 +18,7 @@ from stemwise.formula.expression import substitute
 from stemwise.formula.program import Program
 from stemwise.solve.least_squares import fit_formula
 from stemwise.solve.mixed_linear import Layout, LinearMixed, Solution, VarianceSearch
+from stemwise.solve.mixed_priors import Priors
 from stemwise.solve.mixed_residuals import Series, Whitening, whiten
 from stemwise.solve.results import Fit
 
@@ -68,23 +69,24 @@ def fit_mixed(
     series: Series | None = None,
     size: FloatArray | Literal["fitted"] | None = None,
     restricted: bool = False,
+    priors: Priors | None = None,
     clusters: IntArray | None = None,
     start: Mapping[str, float] | None = None,
     seed: int = 0,
 ) -> MixedFit:
     """Fit by maximum likelihood, or by REML if `restricted`. The formula must be defined on every row.
 
-    Groupings may be crossed or nested; put the one with most levels first. A `series` must lie within one level of each.
+    Groupings may be crossed or nested; put the one with most levels first. A series lies within one level of each.
     The residual variance is a power of `size`, which is positive, or is the fitted value.
     With `clusters`, standard errors hold even if the stated errors are wrong within a cluster.
-    `start` is the least-squares fit, if that is already known.
+    `start` is the least-squares fit, if that is already known. `priors` go with a `size`.
     """
     for name in (name for grouping in groupings for name in grouping.coefficients):
         require_choice("coefficient", name, formula.coefficients)
     if series and np.any((np.diff(series.codes) == 0) & (np.diff(series.position) <= 0)):
         raise FitError("Correlated errors need distinct, rising positions within each series.")
     start = start or fit_formula(formula, inputs, y, seed=seed).coefficients
-    curve = _Curve(formula, inputs, y, groupings, series, size, restricted)
+    curve = _Curve(formula, inputs, y, groupings, series, size, restricted, priors)
     state = _State(np.array([start[name] for name in formula.coefficients]), np.zeros(curve.layout.starts[-1]))
     if not np.isfinite(curve.values(state)).all():
         raise FitError("The formula is undefined for some rows, so it cannot be fitted as a mixed model.")
@@ -113,9 +115,10 @@ class _Curve:
         series: Series | None,
         size: FloatArray | Literal["fitted"] | None,
         restricted: bool,
+        priors: Priors | None,
     ) -> None:
         self.names, self.y, self.series, self.size, self.restricted = formula.coefficients, y, series, size, restricted
-        self.groupings = groupings
+        self.groupings, self.priors = groupings, priors
         self.layout = Layout(len(y), [g.codes for g in groupings], [len(g.coefficients) for g in groupings])
         self.varying = [self.names.index(name) for grouping in groupings for name in grouping.coefficients]
         self.low, self.high = np.array([formula.bounds.get(name, (-np.inf, np.inf)) for name in self.names]).T
@@ -134,7 +137,12 @@ class _Curve:
     def values(self, state: _State) -> FloatArray:
         return self._value(self._by_row(state))[0]
 
-    def linearized(self, state: _State, whitening: Whitening | None = None) -> LinearMixed:
+    def prior_rows(self, state: _State, sigma: float) -> FloatArray:
+        if self.priors is None:
+            return np.zeros((0, len(self.names) + 1))
+        return sigma * self.priors.rows(self.names, state.coefficients)
+
+    def linearized(self, state: _State, sigma: float, whitening: Whitening | None = None) -> LinearMixed:
         """The linear model whose coefficients are a step from this state, and whose effects replace its effects."""
         fitted, *columns = np.broadcast_arrays(*self._value_and_slopes(self._by_row(state)), self.y)[:-1]
         slopes = np.array(columns)
@@ -146,22 +154,26 @@ class _Curve:
             size = np.abs(fitted) if isinstance(self.size, str) else self.size
             size = None if size is None else np.maximum(size, _SMALLEST_SIZE * size.mean())
             whitening = Whitening(len(self.y), self.series, size)
-        return LinearMixed(slopes, random, response, self.layout, whitening, self.restricted)
+        return LinearMixed(
+            slopes, random, response, self.layout, whitening, self.restricted, self.prior_rows(state, sigma)
+        )
 
 
 def _alternate(curve: _Curve, state: _State) -> tuple[_State, Solution, bool]:
-    model = curve.linearized(state)
-    search, last = VarianceSearch(model), np.inf
+    sigma = float(np.sqrt(np.mean((curve.y - curve.values(state)) ** 2)))
+    model = curve.linearized(state, sigma)
+    search, last = VarianceSearch(model, curve.priors), np.inf
     for done in range(_MAX_ROUNDS):
-        solution = search.best(model, stride=1.0 if done < _FULL_STRIDES else 0.5)
-        state = _penalized_fit(curve, state, solution)
+        solution = search.best(model, stride=1.0 if done < _FULL_STRIDES else 0.5, sigma=sigma)
+        state = _penalized_fit(curve, state, solution, sigma)
         if abs(solution.deviance - last) < _SETTLED:
             return state, solution, True
-        model, last = curve.linearized(state), solution.deviance
+        sigma, last = np.sqrt(solution.variance), solution.deviance
+        model = curve.linearized(state, sigma)
     return state, solution, False
 
 
-def _penalized_fit(curve: _Curve, state: _State, solution: Solution) -> _State:
+def _penalized_fit(curve: _Curve, state: _State, solution: Solution, sigma: float) -> _State:
     """A few Gauss-Newton steps for the coefficients and effects, at this solution's variances."""
     layout, factors = curve.layout, solution.variances.factors
 
@@ -173,13 +185,14 @@ def _penalized_fit(curve: _Curve, state: _State, solution: Solution) -> _State:
             return np.inf
         with np.errstate(all="ignore"):
             white = whiten(solution.bands, curve.y - curve.values(trial))
-            return float(np.nan_to_num(white @ white + spherical @ spherical, nan=np.inf, posinf=np.inf))
+            misfit = np.concatenate([white, spherical, curve.prior_rows(trial, sigma)[:, -1]])
+            return float(np.nan_to_num(misfit @ misfit, nan=np.inf, posinf=np.inf))
 
     spherical = through([np.linalg.pinv(factor) for factor in factors], state.effects)
     best = cost(state, spherical)
     for step in range(_STEPS_A_ROUND):
         if step:
-            solution = Solution(curve.linearized(state, solution.model.whitening), solution.variances)
+            solution = Solution(curve.linearized(state, sigma, solution.model.whitening), solution.variances)
         for share in 0.5 ** np.arange(_HALVINGS):
             moved = spherical + share * (solution.spherical - spherical)
             coefficients = np.clip(state.coefficients + share * solution.coefficients, curve.low, curve.high)

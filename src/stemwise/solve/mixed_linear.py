@@ -17,6 +17,7 @@ from scipy.sparse import csc_array
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import FitError
+from stemwise.solve.mixed_priors import Priors
 from stemwise.solve.mixed_residuals import Whitening, whiten
 
 MAX_DENSE_EFFECTS = 2000
@@ -120,7 +121,10 @@ class Variances:
 
 
 class LinearMixed:
-    """`y = b @ fixed + effects * random + residual`. `restricted` asks for REML in place of maximum likelihood."""
+    """`y = b @ fixed + effects * random + residual`. `restricted` asks for REML in place of maximum likelihood.
+
+    `prior_rows` are further observations of the coefficients, with the variance of a whitened residual.
+    """
 
     def __init__(
         self,
@@ -130,7 +134,10 @@ class LinearMixed:
         layout: Layout,
         whitening: Whitening,
         restricted: bool,
+        prior_rows: FloatArray | None = None,
     ) -> None:
+        prior_rows = np.zeros((0, len(fixed) + 1)) if prior_rows is None else prior_rows
+        fixed = np.concatenate([fixed, prior_rows[:, :-1].T], axis=1)
         self.layout, self.whitening, self.restricted = layout, whitening, restricted
         # Orthonormal columns keep nearly collinear equations accurate, and drop directions that the data cannot see.
         norms = np.linalg.norm(fixed, axis=1)
@@ -140,7 +147,8 @@ class LinearMixed:
         self.identified = (turn[:, ~seen] ** 2).sum(1) < 1e-6
         self.to_coefficients = turn[:, seen] / spread[seen] / norms[:, None]
         self.log_volume = 2 * (np.log(spread[seen]).sum() + np.log(norms).sum())
-        self.columns = np.concatenate([random, basis[seen], y[None]])
+        self.columns = np.concatenate([random, basis[seen, : len(y)], y[None]])
+        self.prior_columns = np.concatenate([basis[seen, len(y) :], prior_rows[None, :, -1]])
         self.width = len(random)
 
 
@@ -151,18 +159,19 @@ class Solution:
         self.model, self.variances = model, variances
         self.bands = model.whitening.bands(variances.residual)
         self._white = white = whiten(self.bands, model.columns)
-        self._factor = block_diag(*variances.factors)
-        self._normal = _Normal(model.layout, self._factor.T @ white[: model.width])
+        self.factor = block_diag(*variances.factors)
+        self._normal = _Normal(model.layout, self.factor.T @ white[: model.width])
         self._effects, self._left = self._normal.regress(white[model.width :])
         products = self._left @ self._left.T + self._effects.T @ self._effects
+        products += model.prior_columns @ model.prior_columns.T
         self._inverse = np.linalg.inv(products[:-1, :-1])
         self._contrast = np.append(-self._inverse @ products[:-1, -1], 1.0)
         self.coefficients = model.to_coefficients @ -self._contrast[:-1]
         self.spherical = self._effects @ self._contrast
         self.residuals = self._contrast @ self._left  # whitened, and after the effects
-        self.penalized_sse = float(self.residuals @ self.residuals + self.spherical @ self.spherical)
-        freedom = model.layout.rows - model.restricted * len(self._inverse)
-        self.variance = max(self.penalized_sse / freedom, _EXACT_FIT * float(np.mean(white[-1] ** 2)), 1e-300)
+        misfit = np.concatenate([self.residuals, self.spherical, self._contrast @ model.prior_columns])
+        freedom = model.layout.rows + model.prior_columns.shape[1] - model.restricted * len(self._inverse)
+        self.variance = max(float(misfit @ misfit) / freedom, _EXACT_FIT * float(np.mean(white[-1] ** 2)), 1e-300)
         self.deviance = float(
             freedom * (1 + np.log(2 * np.pi * self.variance))
             + self._normal.log_determinant
@@ -180,7 +189,7 @@ class Solution:
             leverage = self._inverse @ self._left[:-1]
             by_rest[:-1] += leverage
             by_design -= np.einsum("inp,pn->in", self._effects[index, :-1], leverage)
-        by_white = np.concatenate([self._factor @ by_design, by_rest])
+        by_white = np.concatenate([self.factor @ by_design, by_rest])
         by_band = np.zeros_like(self.bands)
         for lag in range(len(by_band)):
             by_band[lag, lag:] = np.einsum("cn,cn->n", by_white[:, lag:], model.columns[:, : model.layout.rows - lag])
@@ -212,8 +221,8 @@ class Solution:
 class VarianceSearch:
     """Quasi-Newton search for the variances. It keeps its place and curvature for the next, similar, model."""
 
-    def __init__(self, model: LinearMixed) -> None:
-        layout = model.layout
+    def __init__(self, model: LinearMixed, priors: Priors | None = None) -> None:
+        layout, self._priors = model.layout, priors
         self._bases = [_unit_basis(model.columns[part], n) for part, n in zip(layout.columns, layout.levels)]
         self._free = block_diag(*(np.tri(width) for width in layout.widths)).astype(bool)
         self._place = np.append(2 * np.eye(model.width)[self._free], np.zeros(model.whitening.count))
@@ -226,8 +235,11 @@ class VarianceSearch:
         factors = [basis @ triangle[part, part] for basis, part in zip(self._bases, layout.columns)]
         return Variances(factors, place[self._free.sum() :])
 
-    def best(self, model: LinearMixed, stride: float = 1.0) -> Solution:
-        """The solution at the most likely variances, or a share `stride` of the way there from the last ones."""
+    def best(self, model: LinearMixed, stride: float = 1.0, sigma: float = 1.0) -> Solution:
+        """The solution at the most likely variances, or a share `stride` of the way there from the last ones.
+
+        The priors need `sigma`, an estimate of a whitened residual's SD, as the factors are relative to it.
+        """
         basis = block_diag(*self._bases)
         # In these coordinates the curvature is about 1, so the gradient says how much deviance is left to gain.
         scale = np.linalg.cholesky(self._curvature)
@@ -237,9 +249,16 @@ class VarianceSearch:
                 solution = Solution(model, self._variances(self._place + scale @ step, model.layout))
             except np.linalg.LinAlgError:
                 return np.inf, np.zeros_like(step)
-            by_factor, by_residual = solution.gradient()
+            deviance, (by_factor, by_residual) = solution.deviance, solution.gradient()
+            if self._priors:
+                extra = self._priors.penalty(sigma * solution.factor, solution.variances.residual)
+                deviance, by_factor, by_residual = (
+                    deviance + extra[0],
+                    by_factor + sigma * extra[1],
+                    by_residual + extra[2],
+                )
             gradient = np.append((basis.T @ by_factor)[self._free], by_residual) @ scale
-            return (solution.deviance, gradient) if np.isfinite(gradient).all() else (np.inf, np.zeros_like(step))
+            return (deviance, gradient) if np.isfinite(gradient).all() else (np.inf, np.zeros_like(step))
 
         if len(self._place):
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

@@ -1,0 +1,206 @@
+"""The mixed-effects height curve, with plot and species effects and a variance that grows with height.
+
+    height = breast_height + exp(level + level_by_size*size)/(1 + ((plot_dbh/dbh)^exp(bend) - 1)*share)^2
+    share = 1/(1 + exp(-slope - slope_by_size*size)),  size = log(plot_dbh/typical dbh)
+
+This is Naslund's curve with a free power, written about the plot's mean tree, so that a stand of thick trees is
+expected to be tall before any of its heights is measured. It rises from breast height whatever its coefficients.
+Plots and species each shift `level` and `slope`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.errors import FitError
+from stemwise.formula.derivatives import derivative
+from stemwise.formula.equation import Formula
+from stemwise.formula.expression import named, substitute
+from stemwise.formula.program import Program
+from stemwise.height.predictors import Predictor, commonest_species
+from stemwise.height.rows import PLOT, is_measured, label_codes, numbers
+from stemwise.solve.results import Fit
+
+VARYING = ("level", "slope")  # the first coefficients of the formula
+MIN_HEIGHTS = 3
+# Beyond these, more data hardly move the population curve. Every plot is still calibrated on all of its heights.
+MAX_FITTED_HEIGHTS, MAX_FITTED_PLOTS, MAX_SPECIES = 30_000, 1500, 300
+# Weak priors, as (mean, SD): about Naslund's curve, in stands whose height goes with dbh to the power 0.6.
+_USUAL = {"slope": (-1.0, 1.5), "bend": (0.0, 0.3), "level_by_size": (0.6, 0.3), "slope_by_size": (-0.3, 0.4)}
+_USUAL_SPREADS = (0.08, 0.25)
+_USUAL_POWER = (0.6, 0.4)
+
+
+def _height(
+    dbh: Any, plot_dbh: Any, typical_dbh: Any, breast_height: Any,
+    *, level: Any, slope: Any, bend: Any, level_by_size: Any, slope_by_size: Any,
+) -> Any:  # fmt: skip
+    size = named("size", np.log(plot_dbh / typical_dbh))
+    share = named("share", 1 / (1 + np.exp(-slope - slope_by_size * size)))
+    return (
+        breast_height + np.exp(level + level_by_size * size) / (1 + ((plot_dbh / dbh) ** np.exp(bend) - 1) * share) ** 2
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class MixedCurve(Predictor, kind="height_mixed"):
+    """It holds no plot's effects: another file's plot 1 is another plot. Those come from the heights that are given.
+
+    A plot's `plot_dbh` is the geometric mean of its diameters and of `typical_trees` trees of `typical_dbh`.
+    `covariance` is that of the errors in the coefficients and then in `species_effects`, row by row.
+    A tree's height has an SD of `sigma * height**power` about its own curve.
+    """
+
+    formula: Formula
+    fit: Fit
+    typical_dbh: float
+    typical_trees: float
+    plot_covariance: FloatArray
+    species: tuple[str, ...]
+    species_effects: FloatArray
+    species_covariance: FloatArray
+    covariance: FloatArray
+    sigma: float
+    power: float
+
+    def prepared(self, rows: pl.DataFrame, breast_height: float) -> pl.DataFrame:
+        return with_plot_dbh(rows, plot_sums(rows), self.typical_dbh, self.typical_trees)
+
+    def heights(self, rows: pl.DataFrame) -> FloatArray:
+        return self.formula(self.values(rows))
+
+    def species_index(self, rows: pl.DataFrame) -> IntArray:
+        return _species_index(rows, self.species)
+
+    def values(self, rows: pl.DataFrame) -> dict[str, Any]:
+        """The formula's inputs and each row's coefficients, before plot effects."""
+        effects = np.vstack([self.species_effects, np.zeros(len(VARYING))])[self.species_index(rows)]
+        values: dict[str, Any] = {name: numbers(rows, name) for name in self.formula.inputs}
+        return values | shifted(self.fit.coefficients, effects)
+
+    def height_and_slopes(self) -> Program:
+        expression = substitute(self.formula.expression, {}, keep_names=False)
+        return Program([expression, *(derivative(expression, name) for name in self.formula.coefficients)])
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.formula.inputs, "species") if self.species else self.formula.inputs
+
+    @property
+    def parameters(self) -> int:
+        """A species' effects count as far as the data, and not their prior, have settled them."""
+        count = len(self.formula.coefficients)
+        unsettled = self.covariance.diagonal()[count:] / np.tile(self.species_covariance.diagonal(), len(self.species))
+        return count + round(float(np.clip(1 - unsettled, 0, 1).sum()))
+
+    @property
+    def equation(self) -> tuple[list[str], Fit]:
+        return self.formula.lines("height"), self.fit
+
+    def spreads(self) -> pl.DataFrame:
+        """The SD of each effect between plots and between species."""
+        covariances = {"plots": self.plot_covariance, "species": self.species_covariance}
+        rows = [(name, *np.sqrt(matrix.diagonal())) for name, matrix in covariances.items() if matrix.any()]
+        return pl.DataFrame(rows, schema=["between", *VARYING], orient="row")
+
+
+def shifted(values: Any, effects: FloatArray) -> dict[str, Any]:
+    """`values` with each row's effects added to the coefficients that vary."""
+    return {**values, **{name: values[name] + effect for name, effect in zip(VARYING, effects.T)}}
+
+
+def plot_sums(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each plot, its live `trees` and the `total` and `squares` of their log dbh. Sums of batches add up."""
+    log_dbh = pl.when("is_live").then(pl.col("dbh").log())
+    by_plot = rows.drop_nulls(PLOT).group_by(PLOT, maintain_order=True)
+    return by_plot.agg(trees=log_dbh.count().cast(pl.Float64), total=log_dbh.sum(), squares=log_dbh.pow(2).sum())
+
+
+def with_plot_dbh(rows: pl.DataFrame, sums: pl.DataFrame, typical_dbh: float, typical_trees: float) -> pl.DataFrame:
+    """A tree outside any plot is a plot of its own."""
+
+    def shrunk(total: pl.Expr, trees: pl.Expr | int) -> pl.Expr:
+        return ((total + typical_trees * np.log(typical_dbh)) / (trees + typical_trees)).exp()
+
+    by_plot = sums.select(PLOT, plot_dbh=shrunk(pl.col("total"), pl.col("trees")))
+    rows = rows.drop("plot_dbh", strict=False).join(by_plot, on=PLOT, how="left", maintain_order="left")
+    return rows.with_columns(pl.col("plot_dbh").fill_null(shrunk(pl.col("dbh").log(), 1)))
+
+
+def fit_mixed_curve(rows: pl.DataFrame, sums: pl.DataFrame, breast_height: float, seed: int) -> MixedCurve:
+    """By REML, on the measured trees among `rows`. `sums` are the `plot_sums` of all trees, measured or not."""
+    from stemwise.solve.mixed import Grouping, fit_mixed  # SciPy's optimizers are slow to import
+    from stemwise.solve.mixed_priors import Priors
+
+    rows = _at_most(rows.filter(is_measured(breast_height)), seed)
+    if len(rows) < MIN_HEIGHTS:
+        raise FitError(
+            f"A height model needs at least {MIN_HEIGHTS} measured heights, and there are {len(rows)}.",
+            hint="Measure more, or give a saved height model.",
+        )
+    y, species = numbers(rows, "height"), commonest_species(rows, MAX_SPECIES)
+    typical_dbh = float(f"{np.exp(np.log(numbers(rows, 'dbh')).mean()):.3g}")
+    has_plots = rows[PLOT].drop_nulls().n_unique() > 1
+    typical_trees = _typical_trees(sums) if has_plots else 1.0
+    rows = with_plot_dbh(rows, sums, typical_dbh, typical_trees)
+    formula = _formula(typical_dbh, breast_height, has_plots)
+    groupings = [Grouping(label_codes(rows[PLOT]), VARYING) if has_plots else Grouping(np.zeros(len(y), np.int64), ())]
+    groupings += [Grouping(_species_index(rows, species), VARYING)] if species else []
+    usual = {name: prior for name, prior in _USUAL.items() if name in formula.coefficients}
+    found = fit_mixed(
+        formula,
+        {name: numbers(rows, name) for name in formula.inputs},
+        y,
+        groupings,
+        size="fitted",
+        restricted=True,
+        priors=Priors(_USUAL_SPREADS * (has_plots + bool(species)), _USUAL_POWER, usual),
+        start={"level": np.log(y - breast_height).mean(), **{name: mean for name, (mean, _) in usual.items()}},
+    )
+    none, kept = np.zeros((len(VARYING),) * 2), len(formula.coefficients) + len(VARYING) * len(species)
+    return MixedCurve(
+        formula=formula,
+        fit=found.population,
+        typical_dbh=typical_dbh,
+        typical_trees=typical_trees,
+        plot_covariance=found.covariances[0] if has_plots else none,
+        species=species,
+        species_effects=found.effects[1][: len(species)] if species else none[:0],
+        species_covariance=found.covariances[1] if species else none,
+        covariance=found.joint_covariance[:kept, :kept],
+        sigma=found.sigma,
+        power=found.power,
+    )
+
+
+def _formula(typical_dbh: float, breast_height: float, has_plots: bool) -> Formula:
+    known = {"typical_dbh": typical_dbh, "breast_height": breast_height}
+    if not has_plots:
+        return Formula.declared(_height).fixing(
+            known | {"plot_dbh": typical_dbh, "level_by_size": 0, "slope_by_size": 0}
+        )
+    return replace(Formula.declared(_height).fixing(known), bounds={"level_by_size": (0.0, np.inf)})
+
+
+def _species_index(rows: pl.DataFrame, species: tuple[str, ...]) -> IntArray:
+    """`len(species)` for any other species, or none."""
+    index = {name: place for place, name in enumerate(species)}
+    return rows["species"].replace_strict(index, default=len(species), return_dtype=pl.Int64).to_numpy()
+
+
+def _typical_trees(sums: pl.DataFrame) -> float:
+    """The variance of log dbh within plots over that between them: how far a plot's mean is worth shrinking."""
+    trees, total, squares = sums.filter(pl.col("trees") > 0).select("trees", "total", "squares").to_numpy().T
+    within = max((squares - total**2 / trees).sum() / max((trees - 1).sum(), 1), 1e-6)
+    return float(within / max(np.var(total / trees) - np.mean(within / trees), 1e-3))
+
+
+def _at_most(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """A random sample of plots, and then of their trees, if there are more than a fit can use."""
+    rng = np.random.default_rng(seed)
+    if rows[PLOT].drop_nulls().n_unique() > 1 and (codes := label_codes(rows[PLOT])).max() >= MAX_FITTED_PLOTS:
+        rows = rows.filter(rng.permutation(codes.max() + 1)[codes] < MAX_FITTED_PLOTS)
+    return rows.filter(rng.permutation(len(rows)) < MAX_FITTED_HEIGHTS)

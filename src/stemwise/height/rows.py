@@ -1,0 +1,94 @@
+"""Which trees a height model learns from, and what their plots add to each row."""
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.errors import DataError
+from stemwise.height.catalogue import STAND_INPUTS
+from stemwise.tables.trees import Trees
+
+PLOT = "plot_key"
+DOMINANTS_PER_HA = 100
+DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
+
+
+def standard_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with every column that height models read, null where absent, and `plot_key` and `is_live`."""
+    kinds = {
+        "plot": pl.String,
+        "species": pl.String,
+        "status": pl.String,
+        "height": pl.Float64,
+        "plot_area": pl.Float64,
+    }
+    if "species" in table:  # trees left unnamed are often alike (snags, say), so they count as a species
+        table = table.with_columns(pl.col("species").fill_null(""))
+    table = table.with_columns(pl.lit(None, kind).alias(name) for name, kind in kinds.items() if name not in table)
+    # Plot numbers often restart in each stratum.
+    key = pl.col("stratum").fill_null("") + "\x1f" + pl.col("plot") if "stratum" in table else pl.col("plot")
+    return table.with_columns(
+        key.alias(PLOT),
+        dbh=pl.when(pl.col("dbh") > 0).then("dbh"),
+        is_live=pl.col("status").fill_null("live") == "live",
+    )
+
+
+def is_measured(breast_height: float) -> pl.Expr:
+    """Live trees with a dbh, and a height above breast height. Dead ones may have lost their tops."""
+    return (pl.col("is_live") & pl.col("dbh").is_not_null() & (pl.col("height") > breast_height)).fill_null(False)
+
+
+def unused_heights(trees: Trees) -> pl.DataFrame:
+    """The rows that the reader set aside, and those whose height no fit uses: row, tree and reason."""
+    rows = standard_rows(trees.table).filter(pl.col("height").is_not_null(), ~is_measured(trees.breast_height))
+    reason = (
+        pl.when(~pl.col("is_live"))
+        .then(pl.lit("the tree is not live"))
+        .when(pl.col("dbh").is_null())
+        .then(pl.lit("there is no dbh"))
+        .otherwise(pl.lit("the height is not above breast height"))
+    )
+    own = rows.select("row", tree=pl.col("tree") if "tree" in rows else pl.lit(None, pl.String), reason=reason)
+    return pl.concat([trees.set_aside, own], how="diagonal_relaxed").unique("row", keep="first").sort("row")
+
+
+def label_codes(labels: pl.Series) -> IntArray:
+    """0, 1, 2, ... by label, and a code of its own for each row that has none."""
+    codes = labels.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    return np.where(codes < 0, codes.max(initial=-1) + np.cumsum(codes < 0), codes)
+
+
+def numbers(rows: pl.DataFrame, name: str) -> FloatArray:
+    return rows[name].cast(pl.Float64, strict=False).to_numpy()
+
+
+def with_stand_inputs(rows: pl.DataFrame, names: tuple[str, ...], breast_height: float) -> pl.DataFrame:
+    """Add those of the generalized curves' inputs that the table does not give, from each plot's live trees.
+
+    The dominant tree is the mean of the measured trees among the 100 thickest a hectare, or else the thickest measured.
+    """
+    absent = [name for name in names if name in STAND_INPUTS and name not in rows]
+    if not absent:
+        return rows
+    if {"stocking", "basal_area"} & set(absent) and not rows["plot_area"].count():
+        raise DataError("This curve needs the stand's density.", hint="Give plot_area, or stocking and basal_area.")
+    if {"dominant_height", "dominant_dbh"} & set(absent) and not rows["height"].count():
+        raise DataError(
+            "This curve needs each plot's dominant tree.",
+            hint="Give some heights, or dominant_height and dominant_dbh.",
+        )
+    live, measured = pl.when("is_live").then("dbh"), is_measured(breast_height)
+    per_ha = pl.when(live.is_not_null()).then(10_000 / pl.col("plot_area"))
+    count = (DOMINANTS_PER_HA * pl.col("plot_area").max() / 10_000).fill_null(DOMINANT_SHARE * live.count())
+    is_dominant = measured & (
+        (live.rank("min", descending=True) <= count.round()) | (live == live.filter(measured).max())
+    )
+    inputs = {
+        "dominant_height": pl.col("height").filter(is_dominant).mean(),
+        "dominant_dbh": pl.col("dbh").filter(is_dominant).mean(),
+        "stocking": per_ha.sum(),
+        "basal_area": (per_ha * np.pi / 40_000 * live**2).sum(),
+    }
+    by_plot = rows.group_by(PLOT).agg(inputs[name].alias(name) for name in absent)
+    return rows.join(by_plot, on=PLOT, how="left", nulls_equal=True, maintain_order="left")
