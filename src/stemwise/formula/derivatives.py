@@ -48,7 +48,8 @@ def _chain_rule(node: Expr, slopes: list[Expr]) -> Expr:
         case "divide", (a, b), [da, db]:
             return (da - node * db) / b
         case "power", (a, b), [da, db]:
-            return b * a ** (b - 1) * da + node * (apply("log", a) * db)
+            by_base = b * a ** (b - 1) if b.op == "number" else b * node / a  # a second power would cost more
+            return by_base * da + node * (apply("log", a) * db)
         case "minimum", (a, b), [da, db]:
             return apply("where", a < b, da, db)
         case "maximum", (a, b), [da, db]:

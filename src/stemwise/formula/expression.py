@@ -1,6 +1,6 @@
 """Expression graphs. Plain NumPy code called with symbols records itself as one."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -153,6 +153,14 @@ def walk(outputs: Iterable[Expr], stop_at: Container[Expr] = ()) -> list[Expr]:
             stack.append((node, True))
             stack.extend((arg, False) for arg in reversed(node.args))
     return list(order)
+
+
+def rewrite(outputs: Sequence[Expr], replacements: Mapping[Expr, Expr]) -> list[Expr]:
+    """`outputs` with whole nodes replaced, wherever they occur."""
+    new = dict(replacements)
+    for node in walk(outputs, stop_at=replacements):
+        new[node] = Expr(node.op, tuple(new[arg] for arg in node.args), node.name, node.value)
+    return [new[node] for node in outputs]
 
 
 def substitute(expression: Expr, values: Mapping[str, Any], keep_names: bool = True) -> Expr:

@@ -40,7 +40,10 @@ class Program:
             slots[index] = values[name]
         with np.errstate(all="ignore"):
             for operation, sources, target, spent in self._steps:
-                slots[target] = operation(*[slots[source] for source in sources])
+                if len(sources) == 2:  # most steps, and on small arrays building a list costs as much as the step
+                    slots[target] = operation(slots[sources[0]], slots[sources[1]])
+                else:
+                    slots[target] = operation(*[slots[source] for source in sources])
                 for index in spent:  # freed at once, so that the next step reuses memory that is still in cache
                     slots[index] = None
         return [slots[index] for index in self._outputs]

@@ -1,17 +1,27 @@
 """Fitting a formula by least squares, with no starting values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from stemwise.arrays import FloatArray, IntArray
-from stemwise.errors import FitError
-from stemwise.formula.derivatives import derivative
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.errors import FitError, OptionError, require_choice
 from stemwise.formula.equation import Formula
-from stemwise.formula.expression import substitute
-from stemwise.formula.program import Program
-from stemwise.solve.levenberg import levenberg_marquardt
+from stemwise.parallel import run_tasks
+from stemwise.solve.galm import galm_points
+from stemwise.solve.inference import Tangent, describe
+from stemwise.solve.objective import Objective, Sample, objective_of, unit
 from stemwise.solve.results import Fit
+from stemwise.solve.robust import ROBUST_LOSSES, Loss
+from stemwise.solve.search import polish, search
+
+Finder = Callable[[Objective, Sample, int], tuple[FloatArray, FloatArray]]
+METHODS: dict[str, Finder] = {"search": search, "galm": galm_points}
+LOSSES = ("squared", *ROBUST_LOSSES)
+MAX_COEFFICIENTS = 100
+_BATCH_ROWS = 20_000
 
 
 def fit_formula(
@@ -22,40 +32,165 @@ def fit_formula(
     weights: FloatArray | None = None,
     start: Mapping[str, float] | None = None,
     clusters: IntArray | None = None,
+    loss: str = "squared",
+    method: str = "search",
     seed: int = 0,
 ) -> Fit:
-    """The coefficients that minimise the sum of `weights * (y - formula)^2`."""
-    names = formula.coefficients
-    low, high = np.array([formula.bounds.get(name, (-np.inf, np.inf)) for name in names]).T
-    rng = np.random.default_rng(seed)
-    draws = rng.choice([-1, 1, 1], (300, len(names))) * 10 ** rng.uniform(-3, 1.5, (300, len(names)))
-    draws = np.where(low == 0, abs(draws), draws)
-    span = np.where(np.isfinite(high - low), high - low, np.nan)
-    draws = np.where(np.isfinite(span), low + rng.random(draws.shape) * span, draws)
-    values = formula({**inputs, **dict(zip(names, draws.T[:, :, None]))})
-    used = np.isfinite(values).any(axis=0)
-    root = np.sqrt(weights[used]) if weights is not None else np.ones(used.sum())
-    y, known = y[used], {name: inputs[name][used] for name in formula.inputs}
-    expression = substitute(formula.expression, {}, keep_names=False)
-    value, slopes = Program([expression], known), Program([derivative(expression, name) for name in names], known)
-    with np.errstate(all="ignore"):
-        errors = np.nan_to_num(((values[:, used] - y) ** 2).sum(axis=1), nan=np.inf)
-        starts = [np.array([start[name] for name in names])] if start else draws[np.argsort(errors)[:6]]
+    """The coefficients that minimise the sum of `weights * (y - formula)^2`, or a robust `loss`.
 
-        def jacobian(point: FloatArray) -> FloatArray:
-            columns = [root * column for column in slopes(dict(zip(names, point)))]
-            return np.nan_to_num(np.array(columns).T, posinf=0, neginf=0)
+    `start` skips the global search. `clusters`, an integer for each row, gives standard errors that allow for
+    dependence within a cluster. Rows where the formula is undefined whatever the coefficients are left out.
+    """
+    find = _finder(formula, method, loss, seed) if start is None else partial(_from_start, start)
+    rows = np.flatnonzero(usable_rows(formula, inputs, y, weights))
+    batch = _Batch(formula, inputs, y, weights, find, loss, seed)
+    (fit,) = batch.fit(rows[None], None if clusters is None else clusters[rows])
+    if isinstance(fit, FitError):
+        raise fit
+    return _noting_left_out(fit, len(y))
 
-        found = [
-            levenberg_marquardt(
-                lambda point: root * (value(dict(zip(names, point)))[0] - y), jacobian, each, low=low, high=high
-            )
-            for each in starts
-        ]
-        best = min(found, key=lambda each: np.nan_to_num(each.sse, nan=np.inf))
-        if not np.isfinite(best.sse):
-            raise FitError("The formula could not be fitted to these data.")
-        matrix, freedom = jacobian(best.point), len(y) - len(names)
-        covariance = np.linalg.pinv(matrix.T @ matrix) * best.sse / freedom
-        spread = np.sqrt(np.diag(covariance)).tolist()
-    return Fit(dict(zip(names, best.point.tolist())), dict(zip(names, spread)), covariance, best.sse, len(y), freedom)
+
+def fit_groups(
+    formula: Formula,
+    inputs: Mapping[str, FloatArray],
+    y: FloatArray,
+    groups: IntArray,
+    count: int,
+    *,
+    weights: FloatArray | None = None,
+    loss: str = "squared",
+    method: str = "search",
+    seed: int = 0,
+) -> list[Fit | FitError]:
+    """`fit_formula` for each of `count` groups, numbered from 0. A group that cannot be fitted gets its error."""
+    batch = _Batch(formula, inputs, y, weights, _finder(formula, method, loss, seed), loss, seed)
+    rows = np.flatnonzero(usable_rows(formula, inputs, y, weights))
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    sizes = np.bincount(groups[rows], minlength=count)
+    firsts = np.cumsum(sizes) - sizes
+    # Groups of one size make a rectangle, and are fitted as one array.
+    parts = []
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        parts += np.array_split(alike, min(len(alike), 1 + len(alike) * size // _BATCH_ROWS))
+    tasks = [rows[firsts[part, None] + np.arange(sizes[part[0]])] for part in parts]
+    fitted = run_tasks(batch.fit, tasks, "Fitting groups", threads=True)
+    by_group = {group: fit for part, fits in zip(parts, fitted) for group, fit in zip(part.tolist(), fits)}
+    given = np.bincount(groups, minlength=count).tolist()
+    return [
+        fit if isinstance(fit := by_group[group], FitError) else _noting_left_out(fit, given[group])
+        for group in range(count)
+    ]
+
+
+def usable_rows(
+    formula: Formula, inputs: Mapping[str, FloatArray], y: FloatArray, weights: FloatArray | None = None
+) -> BoolArray:
+    """Rows with finite values and a positive weight, on which some coefficients give the formula a value."""
+    usable = np.isfinite(y) if weights is None else np.isfinite(y) & np.isfinite(weights) & (weights > 0)
+    for name in formula.inputs:
+        usable &= np.isfinite(inputs[name])
+    doubtful = np.flatnonzero(usable)
+    for points in objective_of(formula).probes:
+        values = {name: inputs[name][doubtful] for name in formula.inputs}
+        values.update(zip(formula.coefficients, points.T[:, :, None]))
+        is_defined = np.isfinite(np.broadcast_to(formula(values), (len(points), len(doubtful)))).any(axis=0)
+        if not len(doubtful := doubtful[~is_defined]):
+            break
+    usable[doubtful] = False
+    return usable
+
+
+def _finder(formula: Formula, method: str, loss: str, seed: int) -> Finder:
+    require_choice("method", method, METHODS)
+    require_choice("loss", loss, LOSSES)
+    if seed < 0:
+        raise OptionError(f"The seed must be 0 or more, not {seed}.")
+    if not 0 < len(formula.coefficients) <= MAX_COEFFICIENTS:
+        raise FitError(
+            f"The formula has {len(formula.coefficients)} coefficients to fit, and needs from 1 to {MAX_COEFFICIENTS}."
+        )
+    return METHODS[method]
+
+
+def _from_start(start: Mapping[str, float], objective: Objective, sample: Sample, seed: int) -> tuple[FloatArray, ...]:
+    points, sse = polish(
+        objective, objective.within_bounds(np.array([[start[n] for n in objective.names]], float)), sample
+    )
+    return (points, sse) if sse[0] < np.inf else search(objective, sample, seed)
+
+
+def _noting_left_out(fit: Fit, given: int) -> Fit:
+    if fit.rows == given:
+        return fit
+    note = f"{given - fit.rows} of {given} rows were left out, because the formula is undefined on them."
+    return replace(fit, cautions=(*fit.cautions, note))
+
+
+class _Batch:
+    """Fits groups of equally many rows."""
+
+    def __init__(
+        self, formula: Formula, inputs: Mapping[str, FloatArray], y: FloatArray, weights: FloatArray | None,
+        find: Callable[..., tuple[FloatArray, ...]], loss: str, seed: int,
+    ) -> None:  # fmt: skip
+        self.formula, self.find, self.loss, self.seed = formula, find, loss, seed
+        self.inputs = {name: np.asarray(inputs[name], dtype=float) for name in formula.inputs}
+        self.y, self.weights = np.asarray(y, dtype=float), weights
+
+    def fit(self, rows: IntArray, clusters: IntArray | None = None) -> list[Fit | FitError]:
+        """`rows` has the row indices of a group on each line."""
+        objective, needed = objective_of(self.formula), len(self.formula.coefficients)
+        if rows.shape[1] < needed:
+            problem = f"Too few rows: {rows.shape[1]} can be used, and {needed} coefficients need at least {needed}."
+            return [FitError(problem, hint="Give more rows, or use a simpler formula.")] * len(rows)
+        with np.errstate(all="ignore"):
+            inputs = {name: values[rows] for name, values in self.inputs.items()}
+            sample = objective.sample(inputs, self.y[rows], None if self.weights is None else self.weights[rows])
+            points, sse = self.find(objective, sample, self.seed)
+            found = sse < np.inf
+            fits = iter(self._finish(objective, points[found], sample.take(found), clusters) if found.any() else ())
+        failure = FitError(
+            "No coefficients were found that give the formula a value on every row.",
+            hint="Look for a root, power or logarithm of a negative number, or a division by 0, and check any bounds.",
+        )
+        return [next(fits) if is_found else failure for is_found in found]
+
+    def _finish(self, objective: Objective, points: FloatArray, sample: Sample, clusters: IntArray | None) -> list[Fit]:
+        if (loss := ROBUST_LOSSES.get(self.loss)) is None:
+            points, tangent = _last_step(objective, points, sample)
+            return describe(objective, points, sample, tangent, clusters=clusters)
+        # Outliers may have led the first search astray, so it is repeated once Huber's weights have tamed them.
+        points, weighted = _reweighted(objective, points, sample, ROBUST_LOSSES["huber"])
+        again, sse = self.find(objective, weighted, self.seed)
+        points = np.where((sse < objective.sse(points, weighted))[:, None], again, points)
+        points, weighted = _reweighted(objective, points, sample, loss)
+        settled = Tangent.at(objective, points, weighted)
+        tangent = replace(Tangent.at(objective, points, sample), step=settled.step, promise=settled.promise)
+        return describe(objective, points, sample, tangent, loss.influence(tangent.stack[:, -1]), clusters)
+
+
+def _last_step(objective: Objective, points: FloatArray, sample: Sample) -> tuple[FloatArray, Tangent]:
+    """The descent's normal equations lose half the digits of an ill-conditioned problem; a step by QR regains them."""
+    tangent = Tangent.at(objective, points, sample)
+    sse = np.vecdot(tangent.stack[:, -1], tangent.stack[:, -1])
+    if (tangent.promise > 1e-11 * sse).any():
+        trial = objective.within_bounds(points + tangent.step * unit(points))
+        if (better := objective.sse(trial, sample) < (1 - 1e-11) * sse).any():
+            points = np.where(better[:, None], trial, points)
+            tangent = Tangent.at(objective, points, sample)
+    return points, tangent
+
+
+def _reweighted(objective: Objective, points: FloatArray, sample: Sample, loss: Loss) -> tuple[FloatArray, Sample]:
+    """The points at which the loss's weights and the weighted fit agree, and the sample with those weights."""
+    given = 1.0 if sample.root_weights is None else sample.root_weights
+    points, moving = points.copy(), np.arange(len(points))
+    for _ in range(50):
+        weighted = replace(sample, root_weights=given * np.sqrt(loss.weights(objective.residuals(points, sample))))
+        rows = weighted.take(moving)
+        before = objective.sse(points[moving], rows)
+        points[moving], after = polish(objective, points[moving], rows)
+        if not len(moving := moving[after < (1 - 1e-11) * before]):
+            break
+    return points, weighted

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 class Fit(Record, kind="fit"):
     """Coefficients by name, in the formula's order.
 
-    A standard error is NaN where there is no true one, and `cautions` says why. `covariance` is then None.
+    A standard error is NaN where there is no true one, and `cautions` says why. `covariance` is then None,
+    unless the only cause is a bound: a coefficient on its bound counts as fixed, with a row of zeros.
     `sse` is the weighted sum of squares over the `rows` that were used; `freedom` is the degrees of freedom of t.
     """
 

@@ -1,0 +1,169 @@
+"""Standard errors at a minimum, and plain words for the coefficients that have none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+
+import numpy as np
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.solve.objective import Objective, Sample, unit
+from stemwise.solve.results import Fit
+
+_SINGULAR = 1e-12  # of the largest singular value, with every column of slopes scaled to length 1
+_FAR = 1e30  # an input at which any curve that levels off has done so
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """The linear approximation at each group's point. Changes of coefficients are in their own `unit`."""
+
+    stack: FloatArray  # as `Objective.linearise` gives it
+    root_inverse: FloatArray  # times its transpose, the pseudo-inverse of J'J
+    step: FloatArray  # to the approximation's own minimum
+    promise: FloatArray  # the fall in the sum of squares that the step would bring
+    rank: IntArray
+    on_bound: BoolArray
+    idle: BoolArray  # has no effect on any row
+    tangled: BoolArray  # others can undo its effect
+
+    @classmethod
+    def at(cls, objective: Objective, points: FloatArray, sample: Sample) -> "Tangent":
+        size = points.shape[1]
+        stack = objective.linearise(points, sample)[0]
+        on_bound = (points <= objective.low) | (points >= objective.high)
+        stack[:, :-1][on_bound] = 0
+        triangle = np.linalg.qr(stack.transpose(0, 2, 1), mode="r")[:, :size]
+        lengths = np.linalg.norm(triangle[:, :, :size], axis=1)
+        is_flat = lengths < 1e-140
+        lengths[is_flat] = np.inf
+        left, singular, right = np.linalg.svd(triangle[:, :, :size] / lengths[:, None])
+        is_seen = singular > _SINGULAR * singular[:, :1]
+        root_inverse = right.transpose(0, 2, 1) * np.where(is_seen, 1 / singular, 0)[:, None] / lengths[:, :, None]
+        explained = np.vecmat(triangle[:, :, size], left) * is_seen
+        tangled = (np.vecmat(~is_seen * 1.0, right**2) > 1e-10) & ~is_flat
+        step, promise = np.matvec(root_inverse, explained), np.vecdot(explained, explained)
+        return cls(stack, root_inverse, step, promise, is_seen.sum(axis=1), on_bound, is_flat & ~on_bound, tangled)
+
+
+def describe(
+    objective: Objective,
+    points: FloatArray,
+    sample: Sample,
+    tangent: Tangent,
+    influence: FloatArray | None = None,
+    clusters: IntArray | None = None,
+) -> list[Fit]:
+    """Each group's `Fit`. A robust fit gives its `influence`, which stands in for the residuals in the covariance."""
+    rows, residuals = sample.y.shape[1], tangent.stack[:, -1]
+    sse = np.vecdot(residuals, residuals)
+    relative, freedom = _covariance(tangent, residuals if influence is None else influence, clusters)
+    relative_errors = np.sqrt(relative.diagonal(axis1=1, axis2=2))
+    sizes = unit(points)
+    covariance, errors = relative * sizes[:, None] * sizes[:, :, None], relative_errors * sizes
+
+    # At a true minimum the step is 0. On a ridge that leads to infinity it stays as long as the coefficient itself.
+    runs_away = (abs(tangent.step) > 0.3) & (relative_errors > 20) & ~tangent.tangled
+    is_inexact = sse > 1e-18 * np.vecdot(sample.y, sample.y)
+    if objective.is_linear:
+        runs_away[:] = False
+    stopped_short = is_inexact & (tangent.promise * freedom > sse) & ~runs_away.any(axis=1)
+    no_limit = _unsettled_asymptotes(objective, points, sample, errors, runs_away)
+    has_none = runs_away | no_limit | tangent.idle | tangent.tangled | (stopped_short | (freedom < 1))[:, None]
+    errors[has_none | tangent.on_bound] = np.nan
+
+    def cautions(group: int) -> list[str]:
+        said = _lost_coefficients(objective.names, points[group], tangent, group, runs_away[group], no_limit[group])
+        if freedom[group] < 1:
+            said.append("There are too few independent observations to give standard errors.")
+        elif stopped_short[group]:
+            said.append("The best fit lies on an edge or corner of the formula, where standard errors do not hold.")
+        return said
+
+    is_plain, names = np.isfinite(errors).all(axis=1), objective.names
+    return [
+        Fit(
+            dict(zip(names, point)), dict(zip(names, error)), None if lacks else covariance[group], total, rows, free,
+            () if is_plain[group] else tuple(cautions(group)),
+        )
+        for group, (point, error, lacks, total, free) in enumerate(
+            zip(*(each.tolist() for each in (points, errors, has_none.any(axis=1), sse, freedom)))
+        )
+    ]  # fmt: skip
+
+
+def _covariance(tangent: Tangent, residuals: FloatArray, clusters: IntArray | None) -> tuple[FloatArray, IntArray]:
+    """The classical one, or for a single group's clusters the sandwich with Stata's small-sample factor (CR1)."""
+    rows, root = residuals.shape[1], tangent.root_inverse
+    freedom = rows - tangent.rank
+    if clusters is None:
+        variance = np.vecdot(residuals, residuals) / freedom
+        return root @ root.transpose(0, 2, 1) * variance[:, None, None], freedom
+    labels, codes = np.unique(clusters, return_inverse=True)
+    scores = np.array([np.bincount(codes, slopes * residuals[0]) for slopes in tangent.stack[0, :-1]])
+    spread = root @ (root[0].T @ scores)
+    factor = len(labels) * (rows - 1) / ((len(labels) - 1) * freedom[0])
+    return spread @ spread.transpose(0, 2, 1) * factor, np.minimum(freedom, len(labels) - 1)
+
+
+def _unsettled_asymptotes(
+    objective: Objective, points: FloatArray, sample: Sample, errors: FloatArray, runs_away: BoolArray
+) -> BoolArray:
+    """Marks the coefficient that is the curve's limit, where the data show no limit."""
+    marks = np.zeros(points.shape, dtype=bool)
+    if (index := _asymptote(objective)) is not None:
+        largest, value, error = abs(sample.y).max(axis=1), abs(points[:, index]), errors[:, index]
+        has_limit = abs(objective.residuals(points, _far_row(objective))[:, 0]) < 10 * (value + largest)
+        is_beyond = (value > 10 * largest) & (runs_away[:, index] | (error > 0.1 * value))
+        marks[:, index] = ~has_limit | is_beyond | ((value > largest) & (error > 0.5 * value))
+    return marks
+
+
+@lru_cache(maxsize=256)
+def _asymptote(objective: Objective) -> int | None:
+    """The one coefficient that still matters far along a single input, if the curve levels off at it."""
+    if len(objective.formula.inputs) != 1 or objective.is_linear:
+        return None
+    point = objective.within_bounds(np.linspace(0.4, 0.6, len(objective.names))[None])
+    slopes = objective.linearise(point, _far_row(objective))[0][0, :-1, 0] / unit(point[0])
+    index = int(np.argmax(slopes))
+    return index if np.allclose(slopes, np.arange(len(slopes)) == index, atol=1e-6) else None
+
+
+@lru_cache(maxsize=256)
+def _far_row(objective: Objective) -> Sample:
+    return objective.sample({objective.formula.inputs[0]: np.full((1, 1), _FAR)}, np.zeros((1, 1)), None)
+
+
+def _lost_coefficients(
+    names: Sequence[str], point: FloatArray, tangent: Tangent, group: int, runs_away: BoolArray, no_limit: BoolArray
+) -> list[str]:
+    said = [
+        f"The data do not level off, so the asymptote {name} runs away and its value means nothing. "
+        "Use the curve only within the range of the data."
+        for name in compress(names, no_limit)
+    ]
+    if lost := list(compress(names, runs_away & ~no_limit)):
+        verb, owner = ("runs", "its value means") if len(lost) == 1 else ("run", "their values mean")
+        said.append(
+            f"{_listed(lost)} {verb} away: the fit keeps improving slightly towards 0 or infinity, so {owner} nothing. "
+            "The curve itself is the best fit."
+        )
+    if lost := list(compress(names, tangent.tangled[group])):
+        said.append(
+            f"{_listed(lost)} cannot be told apart on these data: other values give the same curve. "
+            "Fix one of them, or simplify the formula."
+        )
+    said += [
+        f"{name} has no effect on these data, so its value means nothing."
+        for name in compress(names, tangent.idle[group])
+    ]
+    return said + [
+        f"{name} is on its bound of {value:g}. It has no standard error, and the others' take it as fixed."
+        for name, value in compress(zip(names, point), tangent.on_bound[group])
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

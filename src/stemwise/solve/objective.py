@@ -1,0 +1,218 @@
+"""A formula's sum of squares and its derivatives, for many candidate points and groups of rows at once.
+
+A *point* is one value for each coefficient. Points come as an array (members, coefficients), and each member is
+judged on its own row of a `Sample`, or all on the only one.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.formula.derivatives import derivative
+from stemwise.formula.equation import Formula
+from stemwise.formula.expression import Expr, rewrite, substitute, symbol, walk
+from stemwise.formula.program import Program
+from stemwise.solve.linear_forms import OBSERVED, LinearForm, factor, linear_forms
+
+_CACHED_VALUES = 16_000  # of one array; larger batches are slower for each value, and are done in pieces
+_SUITED_SHARE = 0.8  # of rows on which a transformation must be defined
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Groups of equally many rows, as arrays (groups, rows).
+
+    `columns` holds the inputs, and every part of the formula that needs no coefficient. `root_weights` is None
+    when all are 1. `floor` is each group's sum of squares that was lost by averaging rows.
+    """
+
+    columns: Mapping[str, FloatArray]
+    y: FloatArray
+    root_weights: FloatArray | None
+    floor: FloatArray
+
+    def take(self, groups: IntArray | BoolArray | slice) -> "Sample":
+        """The given groups. A lone group serves any number of members as it is."""
+        if len(self.y) == 1:
+            return self
+        return replace(self._mapped(lambda values: values[groups]), floor=self.floor[groups])
+
+    def rows(self, chosen: IntArray) -> "Sample":
+        return self._mapped(lambda values: np.take_along_axis(values, chosen, axis=1))
+
+    def _mapped(self, pick: Any) -> "Sample":
+        columns = {name: pick(values) for name, values in self.columns.items()}
+        return Sample(columns, pick(self.y), None if self.root_weights is None else pick(self.root_weights), self.floor)
+
+
+class Objective:
+    """Made once for each formula, by `objective_of`. Undefined values raise no warning only under `np.errstate`."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula, self.names = formula, formula.coefficients
+        self.expression = substitute(formula.expression, {}, keep_names=False)
+        limits = [formula.bounds.get(name, (-np.inf, np.inf)) for name in self.names]
+        self.low, self.high = np.array(limits, dtype=float).reshape(-1, 2).T
+        self.is_bounded = bool(np.isfinite(limits).any())
+        self.ordered = [(self.names.index(lower), self.names.index(upper)) for lower, upper in formula.ordered]
+        self._columns: dict[Expr, Expr] = {}
+        self._value = self.compile([self.expression])
+        slopes = [derivative(self.expression, name) for name in self.names]
+        self._slopes = self.compile([*slopes, self.expression])
+        self.regressions = [Regression(self, form) for form in linear_forms(self.expression, self.names)]
+        self.is_linear = all(slope.symbols.isdisjoint(self.names) for slope in slopes)
+        self._fill_columns = Program(list(self._columns))
+
+    @cached_property
+    def probes(self) -> list[FloatArray]:
+        """Batches of points, from one mild point to many of every size and sign, to see where the formula can exist."""
+        rng, shape = np.random.default_rng(0), (256, len(self.names))
+        signs = np.where(rng.random(shape) < rng.random((shape[0], 1)), -1, 1)
+        points = signs * 10 ** (rng.uniform(-1, 1, shape) * np.geomspace(0.5, 9, shape[0])[:, None])
+        points[0] = np.linspace(0.3, 0.7, shape[1])
+        is_inside = (points > self.low) & (points < self.high)
+        with np.errstate(invalid="ignore"):
+            near = np.where(np.isfinite(self.low), self.low + abs(points), self.high - abs(points))
+            between = self.low + (self.high - self.low) * rng.random(shape)
+        points = np.where(is_inside, points, np.where(np.isfinite(between), between, near))
+        return np.split(points, [1, 4, 16, 64, 128, 192])
+
+    def compile(self, outputs: Sequence[Expr]) -> Program:
+        """A program that reads the parts made of inputs alone from a sample's columns."""
+        inputs = set(self.formula.inputs)
+        readers = [node for node in walk(outputs) if not node.symbols <= inputs]
+        for part in (*outputs, *(arg for node in readers for arg in node.args)):
+            if part.args and part.symbols <= inputs:
+                self._columns.setdefault(part, symbol(f"`column {len(self._columns)}"))
+        return Program(rewrite(outputs, self._columns))
+
+    def sample(
+        self, inputs: Mapping[str, FloatArray], y: FloatArray, weights: FloatArray | None, floor: Any = 0.0
+    ) -> Sample:
+        columns = {name: inputs[name] for name in self.formula.inputs}
+        columns.update(zip((column.name for column in self._columns.values()), self._fill_columns(columns)))
+        return Sample(columns, y, None if weights is None else np.sqrt(weights), floor + np.zeros(len(y)))
+
+    def values(self, points: FloatArray, sample: Sample) -> dict[str, Any]:
+        return {**sample.columns, **dict(zip(self.names, points.T[:, :, None]))}
+
+    def residuals(self, points: FloatArray, sample: Sample) -> FloatArray:
+        """Weighted, observed minus fitted."""
+        errors = sample.y - self._value(self.values(points, sample))[0]
+        return errors if sample.root_weights is None else errors * sample.root_weights
+
+    def sse(self, points: FloatArray, sample: Sample) -> FloatArray:
+        """Infinite where the formula is undefined on a row, or an ordered pair is not in order."""
+        errors = self.residuals(points, sample)
+        sse = np.fmin(np.vecdot(errors, errors), np.inf) + np.zeros(len(points))
+        for lower, upper in self.ordered:
+            sse[points[:, lower] >= points[:, upper]] = np.inf
+        return sse
+
+    def linearise(self, points: FloatArray, sample: Sample) -> tuple[FloatArray, FloatArray]:
+        """Each coefficient's weighted slopes, then the residuals: (members, coefficients + 1, rows). And their products.
+
+        A slope is for a change of one `unit`, so that a coefficient of 1e-200 does not overflow.
+        """
+        *slopes, fitted = self._slopes(self.values(points, sample))
+        stack = _stacked([*slopes, sample.y - fitted], sample.root_weights, len(points))
+        stack[:, :-1] *= unit(points)[:, :, None]
+        gram = stack @ stack.transpose(0, 2, 1)
+        if not np.isfinite(gram).all():  # a root of 0 has no slope, and such a row does not move
+            stack[~(abs(stack) < 1e150)] = 0
+            gram = stack @ stack.transpose(0, 2, 1)
+        return stack, gram
+
+    def within_bounds(self, points: FloatArray) -> FloatArray:
+        return np.minimum(np.maximum(points, self.low), self.high) if self.is_bounded else points
+
+
+class Regression:
+    """Works out the solved coefficients of a `LinearForm` from the searched ones."""
+
+    def __init__(self, objective: Objective, form: LinearForm) -> None:
+        self._objective, self.is_exact = objective, form.is_exact
+        self.solved = [objective.names.index(name) for name in form.solved]
+        self.searched = [index for index in range(len(objective.names)) if index not in self.solved]
+        # Dividing by the stretch keeps each row's error on the original scale, to first order.
+        self._design = objective.compile([*form.bases, form.target - form.offset, 1 / form.stretch])
+        self._factors = [factor(index).name for index in range(len(form.solved))]
+        self._coefficients = Program(list(form.solved.values()))
+
+    def __call__(self, points: FloatArray, sample: Sample, target: FloatArray | None = None) -> FloatArray:
+        """The points whose curves are nearest to `target` (default: the observations). NaN where there is none."""
+        if not self.solved:
+            return points
+        values = self._objective.values(points, sample)
+        values[OBSERVED.name] = sample.y if target is None else target
+        *columns, weights = self._design(values)
+        if sample.root_weights is not None:
+            weights = weights * sample.root_weights
+        stack = _stacked(columns, None if self.is_exact and sample.root_weights is None else weights, len(points))
+        gram = stack @ stack.transpose(0, 2, 1)
+        lengths, sizes = gram.diagonal(axis1=1, axis2=2), None
+        if not (lengths.min() > 1e-200 and lengths.max() < 1e200):
+            usable = np.isfinite(stack).all(axis=1, keepdims=True)
+            stack = np.where(usable, stack, 0)
+            sizes = abs(stack).max(axis=2) + 1e-300
+            stack /= sizes[:, :, None]
+            gram = stack @ stack.transpose(0, 2, 1)
+            gram[usable.mean(axis=(1, 2)) < _SUITED_SHARE] = np.nan
+        factors = solve_normal(gram[:, :-1, :-1], gram[:, :-1, -1])
+        if sizes is not None:
+            factors *= sizes[:, -1:] / sizes[:, :-1]
+        values.update(zip(self._factors, factors.T[:, :, None]))
+        points = points.copy()
+        points[:, self.solved] = np.concatenate(self._coefficients(values), axis=1)
+        return points
+
+
+def unit(points: FloatArray) -> FloatArray:
+    """Each coefficient's own size, or 1 for 0."""
+    return abs(points) + (points == 0)
+
+
+def solve_normal(matrices: FloatArray, sides: FloatArray, damping: Any = 1e-300) -> FloatArray:
+    """A batch of normal equations, with `damping` added to the diagonals. A singular one gets a short solution."""
+    size = sides.shape[1]
+    if size == 1:
+        return sides / (matrices[:, 0] + damping)
+    matrices = matrices.copy()
+    diagonals = matrices.reshape(len(matrices), -1)[:, :: size + 1]
+    diagonals *= 1 + 1e-14
+    diagonals += damping
+    try:
+        return np.linalg.solve(matrices, sides[:, :, None])[:, :, 0]
+    except np.linalg.LinAlgError:  # one member in which rounding or overflow left a pivot of exactly 0
+        matrices[np.linalg.slogdet(matrices)[0] == 0] = np.diag(np.full(size, np.inf))
+        return np.linalg.solve(matrices, sides[:, :, None])[:, :, 0]
+
+
+def pieces(members: int, rows: int) -> list[slice]:
+    """Slices of members that are small enough to stay in the processor's cache."""
+    size = max(1, _CACHED_VALUES // rows)
+    return [slice(start, start + size) for start in range(0, members, size)]
+
+
+def _stacked(columns: list[Any], weights: Any, members: int) -> FloatArray:
+    stack = np.empty((members, len(columns), columns[-1].shape[-1]))
+    for index, column in enumerate(columns):
+        if weights is None:
+            stack[:, index] = column
+        else:
+            np.multiply(column, weights, out=stack[:, index])
+    return stack
+
+
+def objective_of(formula: Formula) -> Objective:
+    bounds = tuple((name, *limits) for name, limits in formula.bounds.items())
+    return _objective(formula.text, formula.inputs, formula.coefficients, bounds, formula.ordered)
+
+
+@lru_cache(maxsize=256)
+def _objective(text: str, inputs: Any, coefficients: Any, bounds: Any, ordered: Any) -> Objective:
+    return Objective(Formula(text, inputs, coefficients, {name: (low, high) for name, low, high in bounds}, ordered))
