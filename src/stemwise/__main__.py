@@ -1,0 +1,3 @@
+from stemwise.cli.app import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `stemwise` command. Each subcommand loads only when it is asked for."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App
+
+from stemwise.errors import StemwiseError, StemwiseWarning
+
+# Each name is a function of that name in the module of that name.
+COMMANDS = {
+    "demo": "Run the whole chain on the built-in, simulated example.",
+    "check": "Show how a file is read, and what looks wrong in it.",
+    "taper": "Compare taper models on held-out trees and keep the best.",
+    "height": "Compare height-diameter models and keep the best.",
+    "wood": "Predict wood properties from non-destructive tests.",
+    "fit": "Fit any formula, with no starting values.",
+    "predict": "Diameters, volumes, heights or properties from a saved model.",
+    "buck": "Cut trees into logs.",
+    "inventory": "Stand totals and their error, from a plot file.",
+    "export": "Write a model as a spreadsheet, source code or ONNX.",
+    "models": "List the models and the published coefficient sets.",
+    "serve": "Open the local page.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    app = App(name="stemwise", help="From measured trees to taper, heights, volumes, logs and wood quality.")
+    for place, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"stemwise.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", StemwiseWarning)
+        warnings.showwarning = lambda message, *_: print(f"Caution: {message}", file=sys.stderr)
+        try:
+            app(arguments, result_action="return_none")
+        except StemwiseError as error:
+            sys.exit(f"Error: {error}")

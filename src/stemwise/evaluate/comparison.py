@@ -1,0 +1,105 @@
+"""Running models on the same folds, and ranking them by their held-out error."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.errors import FitError, StemwiseError
+from stemwise.evaluate.folds import ALWAYS_TRAINS, held_out_masks
+from stemwise.evaluate.statistics import fit_statistics, is_clearly_worse
+from stemwise.parallel import run_tasks
+
+# Given a model's name and the rows to hold out: fit on the others, and predict those (one row or value for each).
+FitAndPredict = Callable[[str, BoolArray], FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One model's out-of-fold predictions, NaN on rows that always train; or why it has none."""
+
+    name: str
+    predicted: FloatArray | None
+    failure: str = ""
+    seconds: float = 0.0
+
+
+def cross_predict(
+    fit_and_predict: FitAndPredict, names: Sequence[str], fold: IntArray, label: str = "Comparing models"
+) -> list[HeldOut]:
+    """Every model on every fold, side by side. A model that fails is reported, and the rest go on."""
+    masks = list(held_out_masks(fold))
+    tasks = [(name, mask) for name in names for mask in masks]
+    outcomes = iter(run_tasks(partial(attempt, fit_and_predict), tasks, label))
+    return [_assemble(name, masks, [next(outcomes) for _ in masks]) for name in names]
+
+
+def attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, str, float]:
+    """The result of a fit (None if it failed), the reason it failed, and the seconds it took."""
+    start = time.perf_counter()
+    try:
+        return function(*arguments), "", time.perf_counter() - start
+    except (StemwiseError, np.linalg.LinAlgError) as error:
+        return None, str(error), time.perf_counter() - start
+
+
+def _assemble(name: str, masks: list[BoolArray], outcomes: list[tuple[Any, str, float]]) -> HeldOut:
+    parts, failures, seconds = zip(*outcomes)
+    if any(failures):
+        return HeldOut(name, None, next(filter(None, failures)), sum(seconds))
+    predicted = np.full((len(masks[0]), *parts[0].shape[1:]), np.nan)
+    for mask, part in zip(masks, parts):
+        predicted[mask] = part
+    return HeldOut(name, predicted, seconds=sum(seconds))
+
+
+def rank_models(
+    observed: FloatArray, held_out: Sequence[HeldOut], fold: IntArray, groups: IntArray, barred: Collection[str] = ()
+) -> pl.DataFrame:
+    """One row a model, lowest held-out RMSE first, failures last. Each `predicted` has one value a row.
+
+    `best` marks the first model that is not `barred`. `tied_with_best` marks those that are not clearly worse than
+    it, judged by `groups`. `rmse_sd` and `bias_sd` are the spread over folds.
+    """
+    scored = fold != ALWAYS_TRAINS
+    truth, fold, groups = observed[scored], fold[scored], groups[scored]
+    errors = {
+        model.name: truth - model.predicted[scored]
+        for model in held_out
+        if model.predicted is not None and np.isfinite(model.predicted[scored]).all()
+    }
+    order = sorted(errors, key=lambda name: float(np.mean(errors[name] ** 2)))
+    failures = {m.name: m.failure or "Some predictions are not finite." for m in held_out if m.name not in errors}
+    if not order:
+        raise FitError("No model could be fitted.", hint=next(iter(failures.values()), ""))
+    best = next((name for name in order if name not in barred), None)
+    rows: list[dict[str, Any]] = [
+        {
+            "rank": rank,
+            "model": name,
+            "best": name == best,
+            "tied_with_best": best not in (None, name)
+            and not is_clearly_worse(errors[name], errors[str(best)], groups),
+            **fit_statistics(truth, truth - errors[name]),
+            **_spread(errors[name], fold),
+            "note": "",
+        }
+        for rank, name in enumerate(order, 1)
+    ]
+    rows += [{"model": name, "best": False, "tied_with_best": False, "note": why} for name, why in failures.items()]
+    return pl.DataFrame(rows, schema_overrides={"rmse_sd": pl.Float64, "bias_sd": pl.Float64})
+
+
+def _spread(errors: FloatArray, fold: IntArray) -> dict[str, float | None]:
+    counts = np.bincount(fold)
+    present = counts > 0
+    if present.sum() < 2:
+        return {"rmse_sd": None, "bias_sd": None}
+    rmse = np.sqrt(np.bincount(fold, errors**2)[present] / counts[present])
+    bias = np.bincount(fold, errors)[present] / counts[present]
+    return {"rmse_sd": float(rmse.std(ddof=1)), "bias_sd": float(bias.std(ddof=1))}

@@ -1,0 +1,62 @@
+"""What is known about each tree's own form, given the model and any extra diameters measured on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stemwise.arrays import FloatArray
+from stemwise.taper.stems import TabulatedStems, knot_heights, knot_position, never_rising
+from stemwise.taper.trees import TreeBatch
+from stemwise.taper.variation import AT_KNOTS, TERMS, Variation, hats, normal_equations
+
+LEAST_SHARE, GREATEST_SHARE = 0.2, 3.0  # how far a correction may move a diameter from the model's
+
+
+@dataclass(frozen=True, eq=False)
+class FormEstimate:
+    """Each tree's departure from the model at the corners: `mean` [cm], and its covariance, `scale**2 * spread`."""
+
+    mean: FloatArray
+    spread: FloatArray
+    scale: FloatArray
+
+    def variance(self, weights: FloatArray) -> FloatArray:
+        """Of a weighted sum of each tree's corners."""
+        return self.scale**2 * np.einsum("ti,ti->t", np.matmul(weights[:, None], self.spread)[:, 0], weights)
+
+    def drawn(self, generator: np.random.Generator) -> FloatArray:
+        normal = generator.standard_normal((len(self.mean), TERMS, 1))
+        return self.mean + self.scale[:, None] * np.matmul(np.linalg.cholesky(self.spread), normal)[..., 0]
+
+
+def estimate_form(
+    variation: Variation,
+    trees: TreeBatch,
+    predict: Callable[[FloatArray, TreeBatch], FloatArray],
+    breast_height: float,
+    mean_error: bool = True,
+) -> FormEstimate:
+    """The best linear unbiased prediction. `predict(h, trees)` gives the model's own diameters."""
+    scale = variation.scale(trees)
+    widened = scale * np.sqrt(1 + variation.leverage(trees)) if mean_error else scale
+    if trees.measured is None or not trees.measured.count.any():
+        return FormEstimate(np.zeros((len(trees), TERMS)), variation.form, widened)
+    owner, h, d, error = trees.measured.entries()
+    h = np.minimum(h, trees.height[owner])  # intervals try shorter trees than the one measured
+    position = knot_position(h, trees.height[owner], breast_height)
+    residual = (d - predict(h, trees.take(owner))) / widened[owner]
+    noise = (variation.noise_at(position) * scale[owner] ** 2 + error**2) / widened[owner] ** 2
+    information, evidence = normal_equations(owner, len(trees), hats(position), residual, 1 / (noise + 1e-8))
+    spread = np.linalg.inv(information + np.linalg.inv(variation.form))
+    return FormEstimate(widened[:, None] * np.einsum("tij,tj->ti", spread, evidence), spread, widened)
+
+
+def corrected(
+    diameter: Callable[[FloatArray], FloatArray], height: FloatArray, departure: FloatArray, breast_height: float
+) -> TabulatedStems:
+    """Stems moved by `departure` [cm] at the corners. They never rise, stay positive, and end at 0."""
+    heights = knot_heights(height, breast_height)
+    base = diameter(heights)
+    moved = np.clip(base + AT_KNOTS @ departure.T, LEAST_SHARE * base, GREATEST_SHARE * base)
+    return TabulatedStems(heights, never_rising(moved))

@@ -1,0 +1,48 @@
+"""The sizes of tree, and the part of the stem, that a model has seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stemwise.arrays import BoolArray, FloatArray
+from stemwise.records import Record
+from stemwise.taper.equation_fitting import MIN_TREES_PER_SPECIES
+from stemwise.taper.guard import Reach
+from stemwise.taper.profile import Profile
+from stemwise.taper.sample import Sample
+
+
+@dataclass(frozen=True)
+class Extent(Record, kind="extent"):
+    """Least and greatest dbh [cm] and height [m]."""
+
+    reach: Reach
+    dbh: tuple[float, float] = (0.0, np.inf)
+    height: tuple[float, float] = (0.0, np.inf)
+
+    def excludes(self, dbh: FloatArray, height: FloatArray) -> BoolArray:
+        return (dbh < self.dbh[0]) | (dbh > self.dbh[1]) | (height < self.height[0]) | (height > self.height[1])
+
+    def __str__(self) -> str:
+        return "dbh {:.1f} to {:.1f} cm, height {:.1f} to {:.1f} m".format(*self.dbh, *self.height)
+
+
+def extents_of(sample: Sample, defined: BoolArray | None = None) -> tuple[Extent, ...]:
+    """One for each species, then the pooled one, which also serves rare species. Only `defined` rows count."""
+    sample = sample.take(sample.below_tip if defined is None else sample.below_tip & defined)
+    pooled = _extent(sample)
+    parts = (sample.take(sample.rows.species == index) for index in range(len(sample.species)))
+    return (*(_extent(part) if len(part.starts) >= MIN_TREES_PER_SPECIES else pooled for part in parts), pooled)
+
+
+def fitted_extents(profile: Profile, sample: Sample) -> tuple[tuple[Extent, ...], float]:
+    """The extents of the rows on which `profile` is defined, and its raw sum of squares [cm2] there."""
+    errors = sample.d - profile.raw_rows(sample.h, sample.rows)
+    defined = np.isfinite(errors)
+    return extents_of(sample, defined), float(np.sum(errors[defined] ** 2))
+
+
+def _extent(sample: Sample) -> Extent:
+    dbh, height = sample.rows.dbh, sample.rows.height
+    reach = Reach(float(sample.h.min()), float(np.max(sample.h / height)), sample.breast_height)
+    return Extent(reach, (float(dbh.min()), float(dbh.max())), (float(height.min()), float(height.max())))

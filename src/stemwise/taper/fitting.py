@@ -1,0 +1,133 @@
+"""Fitting any taper model by name."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from stemwise.arrays import BoolArray, FloatArray
+from stemwise.errors import DataError, require_choice
+from stemwise.evaluate.folds import assign_folds, held_out_masks
+from stemwise.parallel import run_tasks
+from stemwise.tables.stems import Stems, read_stems
+from stemwise.taper.bark import fit_bark
+from stemwise.taper.catalogue import EQUATIONS, TaperEquation
+from stemwise.taper.equation_fitting import fit_equation, typed_equation
+from stemwise.taper.extent import fitted_extents
+from stemwise.taper.model import TaperModel
+from stemwise.taper.profile import Profile
+from stemwise.taper.requests import warn
+from stemwise.taper.sample import Sample, sample_of
+from stemwise.taper.shape import StemShape
+from stemwise.taper.variation_fitting import MIN_TREES, fit_variation
+
+RESIDUAL_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`fit(sample, seed, **settings)` gives a profile.
+
+    A model that `memorises` has training residuals too small for honest intervals, so it is refitted on parts of
+    the sample to get held-out ones. Models that are `by_default` are compared when none are named.
+    """
+
+    fit: Callable[..., Profile]
+    summary: str
+    source: str = ""
+    by_default: bool = False
+    memorises: bool = False
+
+
+def _of_equation(equation: TaperEquation) -> Candidate:
+    return Candidate(partial(fit_equation, equation), equation.summary, equation.source, by_default=True)
+
+
+MODELS: dict[str, Candidate] = {
+    **{name: _of_equation(equation) for name, equation in EQUATIONS.items()},
+}
+
+
+def candidate(name: str, covariates: Sequence[str] = ()) -> Candidate:
+    """A registered model, or a typed formula such as "d ~ dbh*b1*(1 - h/height)^b2"."""
+    if "~" in name:
+        return _of_equation(typed_equation(name, tuple(covariates)))
+    require_choice("taper model", name, MODELS)
+    return MODELS[name]
+
+
+def fit_taper(
+    stems: Any,
+    model: str = "auto",
+    *,
+    bark: str | None = None,
+    pool: bool = False,
+    covariates: Sequence[str] = (),
+    seed: int = 0,
+    **settings: Any,
+) -> TaperModel:
+    """Fit a taper model to felled stems, with no starting values.
+
+    `model` is a name from `stemwise models` or a typed formula, and `settings` are its own. The profile is fitted
+    over bark where the stems have it, with a bark model on top; `bark="under"` fits under-bark diameters directly.
+    Species are told apart unless `pool`. `covariates` names further numeric tree columns, such as age.
+    """
+    return fit_sample(sample_of(checked_stems(stems), bark, pool, covariates), model, seed, settings)
+
+
+def checked_stems(stems: Any) -> Stems:
+    """`read_stems`, saying so if rows are set aside that the caller has no way to see."""
+    read = read_stems(stems)
+    if read is not stems and len(read.set_aside):
+        warn(f"{len(read.set_aside)} rows were set aside. read_stems(...).set_aside lists them, with the reasons.")
+    return read
+
+
+def fit_sample(
+    sample: Sample, name: str, seed: int, settings: Mapping[str, Any], held_out: FloatArray | None = None
+) -> TaperModel:
+    """The whole model. `held_out` gives out-of-fold diameters for every row, where a comparison has made them."""
+    chosen = candidate(name, tuple(sample.rows.covariates))
+    shape, sse = fit_shape(sample, name, seed, settings)
+    if held_out is None and chosen.memorises and len(sample.starts) >= MIN_TREES:
+        held_out = _cross_predicted(sample, name, seed, settings)
+    fitted = shape.uncalibrated(sample.h, sample.rows) if held_out is None else held_out
+    variation = fit_variation(sample, sample.d - fitted, held_out is not None)
+    return TaperModel(
+        name,
+        replace(shape, bark=fit_bark(sample), variation=variation),
+        sample.species,
+        tuple(sample.rows.covariates),
+        chosen.source,
+        shape.profile.cautions,
+        sse,
+    )
+
+
+def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> tuple[StemShape, float]:
+    """The guarded profile alone, which is all that a fold needs, and its raw sum of squares."""
+    fit = candidate(name, tuple(sample.rows.covariates)).fit
+    parameters = inspect.signature(fit).parameters.values()
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+        for setting in settings:
+            require_choice(f"setting of {name}", setting, [p.name for p in parameters if p.kind == p.KEYWORD_ONLY])
+    if (rows := int(sample.below_tip.sum())) < 3:
+        raise DataError(f"A taper model needs at least 3 diameters below the tip, and the stems have {rows}.")
+    profile = fit(sample, seed, **settings)
+    extents, sse = fitted_extents(profile, sample)
+    return StemShape(profile, sample.bark, extents), sse
+
+
+def _cross_predicted(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> FloatArray:
+    masks = list(held_out_masks(assign_folds(sample.tree, RESIDUAL_FOLDS, strata=sample.rows.species, seed=seed)))
+    predicted = np.empty(len(sample))
+    for mask, part in zip(masks, run_tasks(partial(_predict_fold, sample, name, seed, settings), masks, "Intervals")):
+        predicted[mask] = part
+    return predicted
+
+
+def _predict_fold(sample: Sample, name: str, seed: int, settings: Mapping[str, Any], test: BoolArray) -> FloatArray:
+    return fit_shape(sample.take(~test), name, seed, settings)[0].uncalibrated(sample.h[test], sample.rows.take(test))
