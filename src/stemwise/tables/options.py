@@ -1,5 +1,6 @@
 """What a user can say about a table where the table does not say it itself."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -32,6 +33,12 @@ class ReadOptions:
         for name in ("columns", "units", "status_codes"):
             if not isinstance(getattr(self, name), Mapping):
                 raise OptionError(f"The option {name!r} must be a mapping, such as {{'dbh': 'DAP'}}.")
+        if self.encoding is not None:
+            try:
+                io.TextIOWrapper(io.BytesIO(), self.encoding)
+            except (LookupError, ValueError) as error:
+                hint = "Usual ones are utf-8, utf-16, cp1252 and cp1250."
+                raise OptionError(f"Unknown encoding {self.encoding!r}.", hint=hint) from error
         if self.decimal is not None:
             require_choice("decimal mark", self.decimal, (".", ","))
         if self.bark_thickness is not None:

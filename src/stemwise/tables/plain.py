@@ -1,7 +1,7 @@
 """Any table, under the user's own headers."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,42 +9,133 @@ import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError, did_you_mean
+from stemwise.tables.cells import NumberReader, as_labels
+from stemwise.tables.headers import distinct, split_header, squeezed, unit_named
 from stemwise.tables.options import ReadOptions
+from stemwise.tables.sources import TableLike, blocks, is_path, source_name
+from stemwise.tables.units import checked_unit, factor
 
-TableLike = Any  # a path, or a polars or pandas frame
+__all__ = ["Table", "TableLike", "read_table", "tables"]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
+    """Cells as they were found: those of a text file or workbook are text until `numbers` reads them."""
+
     table: pl.DataFrame
-    rows: IntArray
-    reading: tuple[str, ...]
+    rows: IntArray  # as a spreadsheet numbers them; from 1 in a data frame or Parquet file
     source: str
+    number_reader: NumberReader
+    form: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units or an option
+    is_whole: bool = True
+
+    @property
+    def reading(self) -> tuple[str, ...]:
+        """A line or two on how the table was read."""
+        return reading_lines(f"{self.summary()}.", self.notes)
+
+    def summary(self) -> str:
+        form = self.form + ("decimal commas",) * bool(self.form and self.number_reader.has_decimal_commas)
+        rows = f"{len(self.rows):,} row{'s' * (len(self.rows) != 1)}" if self.is_whole else "in batches"
+        return f"Read {rows} from {self.source}" + (f" ({', '.join(form)})" if form else "")
 
     def numbers(self, column: str) -> FloatArray:
-        return self._column(column).cast(pl.Float64, strict=False).to_numpy()
+        """A column's numbers, NaN where missing. Anything else in a cell is an error."""
+        values, unreadable = self.numbers_and_faults(column)
+        if len(unreadable):
+            more = f", and {len(unreadable) - 1:,} more" if len(unreadable) > 1 else ""
+            raise DataError(
+                f"Column {column!r} holds {self.cell(column, unreadable[0])}, which is not a number.",
+                f"Row {self.rows[unreadable[0]]}{more}.",
+                "Correct the cell, or leave it empty if it was not measured.",
+            )
+        return values
+
+    def numbers_and_faults(self, column: str) -> tuple[FloatArray, IntArray]:
+        """A column's numbers, and the positions of the cells that are neither numbers nor missing."""
+        return self.number_reader.read(self.table.get_column(self.header(column)), self.rows.__getitem__)
+
+    def measures(self, column: str, unit: str) -> FloatArray:
+        """A column of lengths or areas in `unit`, converted if the table or an option gives it another."""
+        return self.numbers(column) * factor(self.unit(column) or unit, unit, column)
 
     def labels(self, column: str) -> pl.Series:
-        return self._column(column).cast(pl.String)
+        """A column as text, null where empty."""
+        return as_labels(self.table.get_column(self.header(column)))
 
     def is_numeric(self, column: str) -> bool:
-        cells = self._column(column)
-        return cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+        """Whether most of what the column holds is numbers."""
+        if self.table.schema[self.header(column)].is_nested():
+            return False
+        values, unreadable = self.numbers_and_faults(column)
+        return len(unreadable) == 0 or np.count_nonzero(~np.isnan(values)) > len(unreadable)
 
-    def _column(self, column: str) -> pl.Series:
-        if column not in self.table.columns:
-            raise DataError(f"There is no column {column!r}.", hint=did_you_mean(column, self.table.columns))
-        return self.table[column]
+    def unit(self, column: str) -> str | None:
+        """The unit that an option, the row of units or the header gives a column."""
+        header = self.header(column)
+        stated = self.units.get(header)
+        return (stated and unit_named(stated)) or split_header(header)[1] or stated
+
+    def find(self, *names: str) -> str | None:
+        """The header that is the first of `names` to be found, whatever its case, accents, spaces and unit."""
+        headers = self.table.columns
+        for name in names:
+            if name in headers:
+                return name
+            alike = [h for h in headers if squeezed(name) in (squeezed(h), squeezed(split_header(h)[0]))]
+            if len(alike) == 1 and squeezed(name):
+                return alike[0]
+        return None
+
+    def header(self, column: str) -> str:
+        """As `find`, but a column that is not there is an error."""
+        if (header := self.find(column)) is None:
+            raise DataError(
+                f"There is no column {column!r} in {self.source}.", hint=did_you_mean(column, self.table.columns)
+            )
+        return header
+
+    def cell(self, column: str, at: int) -> str:
+        """A cell, quoted and cut short for a message."""
+        return repr(str(self.table[self.header(column)][int(at)])[:40])
 
 
 def read_table(table: TableLike, **options: Any) -> Table:
-    if isinstance(table, Table):
-        return table
+    """Read a CSV, text, workbook or Parquet file, or a data frame. Options are the fields of `ReadOptions`.
+
+    `columns={"x": "Their header"}` renames columns. No value is converted or checked until it is asked for.
+    """
     given = ReadOptions.of(options)
-    if isinstance(table, str | Path):
-        frame, first, source = pl.read_csv(table, infer_schema=False, glob=False), 2, Path(table).name
-    else:
-        frame = table if isinstance(table, pl.DataFrame) else pl.DataFrame({c: table[c].to_list() for c in table})
-        first, source = 1, "the data frame"
-    frame = frame.rename({theirs: standard for standard, theirs in given.columns.items()})
-    return Table(frame, np.arange(len(frame)) + first, (f"Read {len(frame):,} rows from {source}.",), source)
+    [read] = tables(table, given)
+    if not given.columns and not given.units:
+        return read
+    renamed = {read.header(theirs): standard for standard, theirs in given.columns.items()}
+    names = [renamed.get(h) or (f"{h}_original" if h in given.columns else h) for h in read.table.columns]
+    new_name = dict(zip(read.table.columns, distinct(names)))
+    units = {new_name[header]: unit for header in new_name if (unit := read.unit(header))}
+    result = replace(read, table=read.table.rename(new_name))
+    for name, unit in given.units.items():
+        units[result.find(name) or new_name[read.header(name)]] = checked_unit(unit)
+    return replace(result, units=units)
+
+
+def tables(table: TableLike, options: ReadOptions, block_rows: int | None = None) -> Iterator[Table]:
+    """The table whole or, given `block_rows`, in parts that are all read by the rules settled on the first."""
+    if isinstance(table, Table):
+        yield table
+        return
+    source, number_reader = source_name(table), None
+    for block in blocks(table, options, block_rows):
+        if len(block.rows) or not is_path(table):
+            number_reader = number_reader or NumberReader(block.cells, options.decimal, block.point_is_usual)
+            yield Table(
+                block.cells, block.rows, source, number_reader, block.form, block.notes, block.units, block.is_whole
+            )
+    if number_reader is None:
+        raise DataError(f"{source} has a header but no rows of data.", hint="Save or export the table again.")
+
+
+def reading_lines(first: str, notes: tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    return (first, " ".join(notes)) if notes else (first,)

@@ -1,0 +1,28 @@
+"""Codes for live, dead and missing trees."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from stemwise.tables.cells import is_missing
+from stemwise.tables.headers import meanings, squeezed
+
+
+def statuses(codes: pl.Series, given: Mapping[str, str]) -> tuple[pl.Series, tuple[str, ...]]:
+    """Each row's status, and the codes that are not known, whose rows are null. No code means live."""
+    by_option = {str(code).strip().casefold(): status for code, status in given.items()}
+    status_of = {
+        code: by_option.get(code.casefold())
+        or meanings("status").get(squeezed(code))
+        or ("live" if is_missing(code) else by_option.get("*"))
+        for code in codes.drop_nulls().unique().to_list()
+    }
+    status = codes.fill_null("").replace_strict(status_of | {"": "live"}, return_dtype=pl.String)
+    return status, tuple(sorted(code for code, meaning in status_of.items() if meaning is None))
+
+
+def unknown_codes_message(codes: tuple[str, ...]) -> tuple[str, str]:
+    """The problem, and what to do."""
+    listed = ", ".join(repr(code[:30]) for code in codes[:15]) + (", ..." if len(codes) > 15 else "")
+    hint = f'Say whether each is live, dead or missing, as in --status "{codes[0][:30]}=live".'
+    return f"Unknown status code{'s' * (len(codes) > 1)}: {listed}.", hint

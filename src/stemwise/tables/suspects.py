@@ -1,0 +1,71 @@
+"""Stems that look wrong but could be right. They are flagged, and never dropped."""
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.tables.faults import Faults
+from stemwise.tables.runs import changes
+
+AT_BREAST_HEIGHT = 0.025  # m; a section this near is the breast-height section
+_SLIP = 4.0  # a slipped decimal point gives a factor of 10, less the taper between neighbours
+_SWELLING = (0.05, 1.0)  # a share of the diameter and cm; both must be passed, which spares rounding and knots
+_DBH_GAP = (0.05, 0.5)
+
+
+def suspicious_rows(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
+    """The columns `row`, `tree` and `reason`, for the table of a `Stems`."""
+    stems = np.cumsum(changes(table["tree"]))
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    found = Faults(table["row"].to_numpy())
+    slips = decimal_slips(table, stems)
+
+    def sizes(at: int) -> str:
+        return f"{d[at]:.4g} cm at {h[at]:.4g} m; dbh {dbh[at]:.4g} cm, height {height[at]:.4g} m"
+
+    found.add(slips, "the decimal point may have slipped", sizes)
+    d = np.where(slips, np.nan, d)
+    below, h_below = _neighbour(d, stems, 1), _neighbour(h, stems, 1)
+    swells = (h > h_below) & _exceeds(d - below, below, _SWELLING)
+    found.add(swells, "the stem swells", lambda at: f"from {below[at]:.4g} cm to {d[at]:.4g} cm at {h[at]:.4g} m")
+    found.add(h == h_below, "the height is measured twice", lambda at: f"{h[at]:.4g} m")
+    if "d" in table.columns:
+        disagrees = (np.abs(h - breast_height) <= AT_BREAST_HEIGHT) & _exceeds(np.abs(d - dbh), dbh, _DBH_GAP)
+        found.add(disagrees, "dbh disagrees with the breast-height section", sizes)
+    found.add((h == height) & (d > 0.1 * dbh), "the stem is thick at its tip, so the height may not be total", sizes)
+    return found.listed(table["tree"])
+
+
+def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:
+    """Rows whose diameter is several times off its neighbours, and first rows of trees with such a dbh or height."""
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    if not len(d):
+        return np.zeros(0, bool)
+    below, above = _neighbour(d, stems, 1), _neighbour(d, stems, -1)
+    too_thick = (d > _SLIP * np.fmax(below, above)) & ((d > _SLIP * below) | (d > _SLIP * dbh))
+    too_thin = (_SLIP * d < above) & ~(_SLIP * d >= below) & ~np.roll(too_thick, -1)
+    slips = too_thick | too_thin
+    first = np.flatnonzero(np.diff(stems, prepend=-1))
+    thickest = np.fmax.reduceat(np.where(too_thick, np.nan, d), first)
+    odd_dbh = (thickest > (_SLIP + 1) * dbh[first]) | (
+        (_SLIP * thickest < dbh[first]) & (h[first] < 0.3 * height[first])
+    )
+    odd_height = (height[first] > 5 * dbh[first] + 5) & (height[first] > _SLIP * np.maximum.reduceat(h, first))
+    slips[first] |= odd_dbh | odd_height
+    return slips
+
+
+def _diameter(table: pl.DataFrame) -> str:
+    return "d" if "d" in table.columns else "d_ub"
+
+
+def _neighbour(values: FloatArray, stems: IntArray, shift: int) -> FloatArray:
+    """The value of the row below (1) or above (-1) in the same stem, else NaN."""
+    neighbour = np.full(len(values), np.nan)
+    own, other = (slice(1, None), slice(-1)) if shift == 1 else (slice(-1), slice(1, None))
+    np.copyto(neighbour[own], values[other], where=stems[own] == stems[other])
+    return neighbour
+
+
+def _exceeds(gap: FloatArray, size: FloatArray, limits: tuple[float, float]) -> BoolArray:
+    return gap > np.maximum(limits[0] * size, limits[1])
