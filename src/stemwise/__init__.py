@@ -7,9 +7,13 @@ from typing import Any
 _HOMES = {
     "StemwiseError": "errors",
     "StemwiseWarning": "errors",
+    "compare_height": "height.comparison",
     "fill_heights": "height.filling",
     "fit_height": "height.fitting",
     "load": "store",
+    "check_table": "workflows.check",
+    "stream_trees": "tables.trees",
+    "to_imperial": "tables.units",
     "workers": "parallel",
     "example_stems": "taper.example",
     "fit_taper": "taper.fitting",

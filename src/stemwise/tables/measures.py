@@ -92,6 +92,10 @@ class ColumnReader:
         self._last: dict[str, str | float | None] = {}
         self._rows_read = 0
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {role: "+".join(headers) for role, headers in self.roles.items()}
+
     def header(self, name: str) -> str:
         """The user's name for a standard column, quoted."""
         return repr(self._assumed[name].header if name in self._assumed else self.roles.get(name, (name,))[0])

@@ -70,7 +70,7 @@ class Table:
         if self.table.schema[self.header(column)].is_nested():
             return False
         values, unreadable = self.numbers_and_faults(column)
-        return len(unreadable) == 0 or np.count_nonzero(~np.isnan(values)) > len(unreadable)
+        return len(unreadable) == 0 or int(np.count_nonzero(~np.isnan(values))) > len(unreadable)
 
     def unit(self, column: str) -> str | None:
         """The unit that an option, the row of units or the header gives a column."""

@@ -34,11 +34,10 @@ def require_plausible(values: Mapping[str, FloatArray], assumed: Mapping[str, As
         _require_ratio(sample, assumed, name, "dbh", (0.5, 2.0) if are_stems else (0.06, 4.0), usual=1.05)
     _require_ratio(sample, assumed, "h", "height", (0.1, 1.8) if are_stems else (0.0, 6.0), usual=0.85)
     for name, low, high, likely in (("plot_area", 2, math.inf, "ha"), ("stratum_area", 0, 200_000, "m2")):
-        if name in sample and not assumed[name].is_confirmed and (typical := _quantile(sample[name], fewest=1)):
-            if not low <= typical <= high:
-                raise _wrong_unit(
-                    f"{assumed[name].header!r} is not likely in {assumed[name].unit}.", {name: likely}, assumed, name
-                )
+        typical = _quantile(sample[name], fewest=1) if name in sample and not assumed[name].is_confirmed else None
+        if typical and not low <= typical <= high:
+            problem = f"{assumed[name].header!r} is not likely in {assumed[name].unit}."
+            raise _wrong_unit(problem, {name: likely}, assumed, name)
     if {"bark", "d"} <= sample.keys() and not assumed["bark"].is_confirmed:
         with np.errstate(all="ignore"):
             share = _quantile(sample["bark"] / sample["d"], fewest=1)

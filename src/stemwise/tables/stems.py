@@ -33,6 +33,7 @@ class Stems:
     breast_height: float
     source: str
     mended: pl.DataFrame = field(default_factory=pl.DataFrame)  # as `set_aside`, for rows kept without a faulty value
+    headers: dict[str, str] = field(default_factory=dict)  # the user's header for each standard name
 
 
 def read_stems(table: TableLike, **options: Any) -> Stems:
@@ -68,12 +69,15 @@ def read_stems(table: TableLike, **options: Any) -> Stems:
     set_aside, kept_in_part = _lists(columns, aside)
     notes = [*read.notes, *reader.notes, *columns.notes, *_cautions(frame, stems[order], kept_in_part)]
     reading = reading_lines(reader.description(read), notes)
-    return Stems(frame, set_aside, reading, reader.breast_height, read.source, kept_in_part)
+    return Stems(frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers)
 
 
 def holds_stems(table: Table, options: ReadOptions) -> bool:
     """Whether a table has diameters at heights along the stem."""
-    return bool(stations_of(table)) or _has_sections(assign_roles(table, options.columns, along_stem=True))
+    if stations_of(table) or _has_sections(assign_roles(table, options.columns, along_stem=False)):
+        return True
+    roles = assign_roles(table, options.columns, along_stem=True)
+    return _has_sections(roles) and "height" in roles
 
 
 def _has_sections(roles: Roles) -> bool:

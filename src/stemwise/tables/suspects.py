@@ -1,21 +1,21 @@
-"""Stems that look wrong but could be right. They are flagged, and never dropped."""
+"""Trees that look wrong but could be right. They are flagged, and never dropped."""
 
 import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.tables.faults import Faults
-from stemwise.tables.runs import changes
 
 AT_BREAST_HEIGHT = 0.025  # m; a section this near is the breast-height section
 _SLIP = 4.0  # a slipped decimal point gives a factor of 10, less the taper between neighbours
 _SWELLING = (0.05, 1.0)  # a share of the diameter and cm; both must be passed, which spares rounding and knots
 _DBH_GAP = (0.05, 0.5)
+_FEWEST_TREES = 10
 
 
-def suspicious_rows(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
+def suspicious_sections(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
     """The columns `row`, `tree` and `reason`, for the table of a `Stems`."""
-    stems = np.cumsum(changes(table["tree"]))
+    stems = table["tree"].rle_id().to_numpy().astype(np.int64)
     h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
     found = Faults(table["row"].to_numpy())
     slips = decimal_slips(table, stems)
@@ -34,6 +34,24 @@ def suspicious_rows(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
         found.add(disagrees, "dbh disagrees with the breast-height section", sizes)
     found.add((h == height) & (d > 0.1 * dbh), "the stem is thick at its tip, so the height may not be total", sizes)
     return found.listed(table["tree"])
+
+
+def suspicious_trees(table: pl.DataFrame) -> pl.DataFrame:
+    """The columns `row`, `tree` and `reason`, for the table of a `Trees`."""
+    found, dbh = Faults(table["row"].to_numpy()), table["dbh"].to_numpy()
+    if np.count_nonzero(dbh > 0) >= _FEWEST_TREES:
+        largest = np.nanquantile(dbh, 0.98, method="lower")
+        found.add(dbh > _SLIP * largest, "the decimal point may have slipped in dbh", lambda at: f"{dbh[at]:.4g} cm")
+    height = table["height"].to_numpy() if "height" in table.columns else np.full(len(dbh), np.nan)
+    if np.count_nonzero(dbh * height > 0) >= _FEWEST_TREES:
+        shape = np.log(height) - 2 / 3 * np.log(dbh + 1)  # about constant from saplings to large trees
+        odd = np.abs(shape - np.nanmedian(shape)) > np.log(_SLIP * 0.9)
+        found.add(odd, "dbh and height do not go together", lambda at: f"{dbh[at]:.4g} cm, {height[at]:.4g} m")
+    if "tree" in table.columns and "h" not in table.columns:
+        key = pl.struct(name for name in ("stratum", "plot", "tree", "stem") if name in table.columns)
+        repeats = table.select(~key.is_first_distinct() & pl.col("tree").is_not_null()).to_series()
+        found.add(repeats.to_numpy(), "the tree's number was used before")
+    return found.listed(table.get_column("tree", default=None))
 
 
 def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:

@@ -88,7 +88,7 @@ def _read(source: TableLike, required: Sequence[str], options: ReadOptions, bloc
             reading_lines(description, [*table.notes, *reader.notes, *columns.notes]),
             reader.breast_height,
             table.source,
-            {role: "+".join(headers) for role, headers in reader.roles.items()},
+            reader.headers,
             unknown,
         )
 

@@ -104,7 +104,7 @@ def _with_position_units(stations: list[Station], options: ReadOptions) -> list[
     unit = checked_unit(given) if given else next(iter(stated), None)
     if not unit and len(bare) >= _FEWEST_STATIONS and (bare == list(range(1, len(bare) + 1)) or bare[-1] <= 1):
         raise DataError(
-            f"Cannot tell whether the numbers in {stations[0].header!r} to {stations[-1].header!r} are heights in metres.",
+            f"Cannot tell whether {stations[0].header!r} to {stations[-1].header!r} name heights in metres.",
             hint="If they are, add --unit h=m. If not, put the heights in the headers, as in d1.3 or d10%.",
         )
     return [replace(station, position_unit=station.position_unit or unit or "m") for station in stations]

@@ -28,7 +28,7 @@ def workbook_block(path: Path, sheet: str | int | None) -> Block:
         *(EOFError, RuntimeError, UnicodeError),
     ) as error:
         raise DataError(
-            f"{path.name} cannot be opened as a workbook: it is damaged, locked by a password, or another kind of file.",
+            f"{path.name} is damaged, locked by a password, or not a workbook.",
             hint="Open it in a spreadsheet, and save it again as xlsx or CSV with no password.",
         ) from error
     heading = find_heading(grid.head(HEAD_ROWS).rows(), f"Sheet {name!r} of {path.name}")

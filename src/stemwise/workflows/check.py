@@ -1,0 +1,100 @@
+"""Read a file as the commands would, and give an account of it."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from stemwise.errors import require_choice
+from stemwise.files import PathLike, output_folder
+from stemwise.report.check import check_sections
+from stemwise.report.page import Section, render_report
+from stemwise.tables.faults import Faults
+from stemwise.tables.measures import STANDARD
+from stemwise.tables.options import ReadOptions
+from stemwise.tables.plain import Table, TableLike, read_table, tables
+from stemwise.tables.roles import assign_roles
+from stemwise.tables.stems import Stems, holds_stems, read_stems
+from stemwise.tables.suspects import suspicious_sections, suspicious_trees
+from stemwise.tables.trees import Trees, read_trees
+from stemwise.tables.writing import write_table
+
+_READERS = {"stems": read_stems, "trees": read_trees, "table": read_table}
+_COLUMNS = {"column": pl.String, "read_as": pl.String, "filled": pl.Int64, "labels": pl.Int64}
+_COLUMNS |= dict.fromkeys(("lowest", "median", "highest"), pl.Float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    read: Stems | Trees | Table
+    columns: pl.DataFrame  # how each was read, and its range
+    suspicious: pl.DataFrame  # row, tree, reason
+
+    def sections(self) -> list[Section]:
+        return check_sections(self.read, self.columns, self.suspicious)
+
+    def write(self, folder: PathLike, inputs: list[object]) -> list[str]:
+        """Write the report and the lists into `folder`, and return their names."""
+        set_aside = self.suspicious.clear() if isinstance(self.read, Table) else self.read.set_aside
+        frames = {"set_aside.csv": set_aside, "suspicious.csv": self.suspicious, "as_read.csv": self.read.table}
+        page = render_report("File check", self.read.source, self.sections())
+        with output_folder(folder, inputs) as scratch:
+            (scratch / "check.html").write_text(page, encoding="utf-8")
+            for name, frame in frames.items():
+                write_table(frame, scratch / name)
+        return ["check.html", *frames]
+
+
+def check_table(table: TableLike, kind: str | None = None, **options: Any) -> Check:
+    """How a table is read, and what looks wrong in it. `kind` is stems, trees or table; by default the columns tell."""
+    given = ReadOptions.of(options)
+    [cells] = tables(table, given)
+    if kind is None:
+        kind = _kind(cells, given)
+    require_choice("kind of table", kind, _READERS)
+    read: Any = _READERS[kind](cells, **options)
+    if isinstance(read, Table):
+        return Check(read, _described(read, {}), _stray_text(read))
+    if isinstance(read, Stems):
+        suspicious = pl.concat([suspicious_sections(read.table, read.breast_height), read.mended])
+    else:
+        suspicious = suspicious_trees(read.table)
+    columns = _described(read_table(read.table.drop("row")), read.headers)
+    return Check(read, columns, suspicious.sort("row", maintain_order=True))
+
+
+def _kind(table: Table, options: ReadOptions) -> str:
+    if holds_stems(table, options):
+        return "stems"
+    return "trees" if assign_roles(table, options.columns, along_stem=False).keys() & {"dbh", "girth"} else "table"
+
+
+def _described(table: Table, headers: dict[str, str]) -> pl.DataFrame:
+    """A row for each column. `headers` gives the user's header of the standard ones."""
+    rows = []
+    for name in table.table.columns:
+        is_standard = bool(headers) and name in STANDARD
+        row: dict[str, Any] = {"column": headers.get(name, "(worked out)") if is_standard else name}
+        if (table.table[name].dtype.is_float() if is_standard else table.is_numeric(name)) and len(table.rows):
+            values = pl.Series(table.numbers_and_faults(name)[0], nan_to_null=True)
+            row |= {
+                "filled": values.count(),
+                "lowest": values.min(),
+                "median": values.median(),
+                "highest": values.max(),
+            }
+        elif not table.table[name].dtype.is_nested():
+            labels = table.labels(name).drop_nulls()
+            row |= {"filled": len(labels), "labels": labels.n_unique()}
+        row["read_as"] = name if is_standard else "" if headers else "numbers" if "lowest" in row else "text"
+        if name != "status_code" or not headers:
+            rows.append(row)
+    return pl.DataFrame(rows, schema=_COLUMNS)
+
+
+def _stray_text(table: Table) -> pl.DataFrame:
+    faults = Faults(table.rows)
+    for name in filter(table.is_numeric, table.table.columns):
+        faults.add(table.numbers_and_faults(name)[1], f"{name!r} is not a number", partial(table.cell, name))
+    return faults.listed(None)
