@@ -66,7 +66,7 @@ def fit_named(name: str, table: pl.DataFrame, breast_height: float, seed: int) -
     return HeightModel(name, predictor, breast_height, sizes, sse, int(used.sum()), tuple(cautions)), fault
 
 
-def has_groups(rows: pl.DataFrame) -> bool:
+def _has_groups(rows: pl.DataFrame) -> bool:
     """Whether there are plots or species for the mixed model to tell apart."""
     return any(rows[name].drop_nulls().n_unique() > 1 for name in (PLOT, "species"))
 
@@ -88,7 +88,7 @@ def _choose(rows: pl.DataFrame, breast_height: float, seed: int) -> tuple[str, P
             curve = _fit_predictor(name, rows, breast_height, seed)
             if not shape_fault(curve, rows, breast_height, _ALL_SIZES):
                 sound[name] = curve
-    if has_groups(rows) or not sound:
+    if _has_groups(rows) or not sound:
         sound["mixed"] = _fit_predictor("mixed", rows, breast_height, seed)
 
     def aic(name: str) -> float:

@@ -100,11 +100,10 @@ class MixedCurve(Predictor, kind="height_mixed"):
     def equation(self) -> tuple[list[str], Fit]:
         return self.formula.lines("height"), self.fit
 
-    def spreads(self) -> pl.DataFrame:
-        """The SD of each effect between plots and between species."""
+    def spreads(self) -> list[tuple[str, float, float]]:
+        """The SD of `level` and of `slope`, between plots and between species."""
         covariances = {"plots": self.plot_covariance, "species": self.species_covariance}
-        rows = [(name, *np.sqrt(matrix.diagonal())) for name, matrix in covariances.items() if matrix.any()]
-        return pl.DataFrame(rows, schema=["between", *VARYING], orient="row")
+        return [(name, *np.sqrt(matrix.diagonal())) for name, matrix in covariances.items() if matrix.any()]
 
 
 def shifted(values: Any, effects: FloatArray) -> dict[str, Any]:

@@ -86,10 +86,7 @@ class HeightModel(SavedModel, kind="height_model"):
         return "\n  ".join([*lines, *(f"Caution: {caution}" for caution in self.cautions)])
 
 
-def extrapolation_note(count: int, dbh_range: tuple[float, float]) -> str:
-    trees = "1 tree lies" if count == 1 else f"{count} trees lie"
-    return f"{trees} outside the {dbh_range[0]:g} to {dbh_range[1]:g} cm that the height model was fitted to."
-
-
 def warn_of_extrapolation(count: int, dbh_range: tuple[float, float]) -> None:
-    warnings.warn(extrapolation_note(count, dbh_range), StemwiseWarning, stacklevel=3)
+    trees = "1 tree lies" if count == 1 else f"{count} trees lie"
+    message = f"{trees} outside the {dbh_range[0]:g} to {dbh_range[1]:g} cm that the height model was fitted to."
+    warnings.warn(message, StemwiseWarning, stacklevel=3)

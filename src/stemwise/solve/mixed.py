@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from stemwise.arrays import FloatArray, IntArray
+from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import FitError, require_choice
 from stemwise.formula.derivatives import derivative
 from stemwise.formula.equation import Formula
@@ -137,6 +137,10 @@ class _Curve:
     def values(self, state: _State) -> FloatArray:
         return self._value(self._by_row(state))[0]
 
+    def at_bound(self, state: _State) -> BoolArray:
+        """A coefficient that reaches a bound is held there."""
+        return (state.coefficients <= self.low) | (state.coefficients >= self.high)
+
     def prior_rows(self, state: _State, sigma: float) -> FloatArray:
         if self.priors is None:
             return np.zeros((0, len(self.names) + 1))
@@ -149,7 +153,7 @@ class _Curve:
         slopes[~np.isfinite(slopes)] = 0
         random = slopes[self.varying]
         response = self.y - fitted + (random * state.effects[self.layout.index]).sum(0)
-        slopes[(state.coefficients <= self.low) | (state.coefficients >= self.high)] = 0  # held at a bound
+        slopes[self.at_bound(state)] = 0
         if whitening is None:
             size = np.abs(fitted) if isinstance(self.size, str) else self.size
             size = None if size is None else np.maximum(size, _SMALLEST_SIZE * size.mean())
@@ -226,7 +230,7 @@ def _summary(curve: _Curve, state: _State, solution: Solution, converged: bool, 
         population=Fit(
             coefficients=dict(zip(curve.names, state.coefficients.tolist())),
             standard_errors=dict(zip(curve.names, errors.tolist())),
-            covariance=covariance if np.isfinite(errors).all() else None,
+            covariance=covariance if (np.isfinite(errors) | curve.at_bound(state)).all() else None,
             sse=float(plain @ plain),
             rows=rows,
             freedom=max(freedom, 1),

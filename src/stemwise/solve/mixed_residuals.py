@@ -72,12 +72,6 @@ def whiten(bands: FloatArray, columns: FloatArray) -> FloatArray:
     return white
 
 
-def durbin_watson(residuals: FloatArray, codes: IntArray) -> float:
-    """From neighbours within a series only, and scaled so that independent residuals give 2."""
-    steps = np.diff(residuals)[np.diff(codes) == 0]
-    return float(np.mean(steps**2) / np.mean(residuals**2)) if len(steps) and residuals.any() else np.nan
-
-
 def _distance_back(series: Series, lag: int) -> FloatArray:
     """0 where the series has no row that far back."""
     distance = np.zeros(len(series.codes))

@@ -13,6 +13,7 @@ from stemwise.formula.printing import steps
 from stemwise.solve.least_squares import fit_formula
 from stemwise.taper.catalogue import HRADETZKY_POWERS, TaperEquation, hradetzky_formula
 from stemwise.taper.equation_profile import EquationProfile, SpeciesEquation
+from stemwise.taper.error_structures import Effects, ErrorStructure, fit_with_errors
 from stemwise.taper.sample import Sample
 
 MIN_TREES_PER_SPECIES = 8
@@ -35,8 +36,19 @@ def typed_equation(text: str, covariates: tuple[str, ...] = ()) -> TaperEquation
     return TaperEquation(text, formula, "your own formula", "", closes=False)
 
 
-def fit_equation(equation: TaperEquation, sample: Sample, seed: int) -> EquationProfile:
-    return fit_by_species(partial(_fit_species, equation, seed=seed), sample)
+def fit_equation(
+    equation: TaperEquation,
+    sample: Sample,
+    seed: int,
+    *,
+    correlation: str | None = None,
+    variance: str | None = None,
+    tree_effects: Effects = (),
+    plot_effects: Effects = (),
+) -> EquationProfile:
+    """By least squares, or by maximum likelihood under the errors that the keywords describe: see `ErrorStructure`."""
+    structure = ErrorStructure(correlation, variance, tree_effects, plot_effects)
+    return fit_by_species(partial(_fit_species, equation, structure, seed=seed), sample)
 
 
 def fit_by_species(fit: Callable[[Sample], SpeciesEquation], sample: Sample) -> EquationProfile:
@@ -80,10 +92,12 @@ def formula_inputs(formula: Formula, sample: Sample) -> dict[str, np.ndarray]:
     return {name: columns[name] for name in formula.inputs}
 
 
-def _fit_species(equation: TaperEquation, sample: Sample, seed: int) -> SpeciesEquation:
+def _fit_species(equation: TaperEquation, structure: ErrorStructure, sample: Sample, seed: int) -> SpeciesEquation:
     formula, rows = formula_and_rows(equation, sample)
-    fit = fit_formula(formula, formula_inputs(formula, rows), rows.d, clusters=rows.owner, seed=seed)
-    return SpeciesEquation(formula, dict(fit.coefficients), fit)
+    inputs = formula_inputs(formula, rows)
+    fit = fit_formula(formula, inputs, rows.d, clusters=rows.owner, seed=seed)
+    fit, errors = fit_with_errors(formula, inputs, rows, structure, fit) if structure else (fit, None)
+    return SpeciesEquation(formula, dict(fit.coefficients), fit, errors)
 
 
 def _cautions(equation: SpeciesEquation | None) -> tuple[str, ...]:

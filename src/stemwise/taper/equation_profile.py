@@ -14,6 +14,7 @@ from stemwise.formula.expression import Expr, substitute, walk
 from stemwise.formula.program import Program
 from stemwise.records import Record
 from stemwise.solve.results import Fit
+from stemwise.taper.error_structures import FittedErrors
 from stemwise.taper.profile import Profile
 from stemwise.taper.trees import Cohort
 
@@ -27,6 +28,7 @@ class SpeciesEquation(Record, kind="species_equation"):
     formula: Formula
     coefficients: Mapping[str, float]
     fit: Fit | None = None
+    errors: FittedErrors | None = None
 
     def values(self, trees: Cohort) -> dict[str, FloatArray | float]:
         return {**trees.covariates, "dbh": trees.dbh, "height": trees.height, **self.coefficients}

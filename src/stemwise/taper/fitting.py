@@ -16,12 +16,16 @@ from stemwise.tables.stems import Stems, read_stems
 from stemwise.taper.bark import fit_bark
 from stemwise.taper.catalogue import EQUATIONS, TaperEquation
 from stemwise.taper.equation_fitting import fit_equation, typed_equation
+from stemwise.taper.evolved import fit_evolved
 from stemwise.taper.extent import fitted_extents
+from stemwise.taper.learners import fit_taper_learner
 from stemwise.taper.model import TaperModel
 from stemwise.taper.profile import Profile
 from stemwise.taper.requests import warn
 from stemwise.taper.sample import Sample, sample_of
 from stemwise.taper.shape import StemShape
+from stemwise.taper.two_phase import fit_two_phase
+from stemwise.taper.spline import fit_spline
 from stemwise.taper.variation_fitting import MIN_TREES, fit_variation
 
 RESIDUAL_FOLDS = 3
@@ -46,8 +50,19 @@ def _of_equation(equation: TaperEquation) -> Candidate:
     return Candidate(partial(fit_equation, equation), equation.summary, equation.source, by_default=True)
 
 
+def _of_learner(name: str, summary: str, study: str, by_default: bool = False) -> Candidate:
+    return Candidate(partial(fit_taper_learner, name), summary, f"the {study} study", by_default, memorises=True)
+
+
 MODELS: dict[str, Candidate] = {
     **{name: _of_equation(equation) for name, equation in EQUATIONS.items()},
+    "spline": Candidate(fit_spline, "A mixed-effects spline, calibrated on dbh.", "Kublin and others 2013", True),
+    "adam_net": _of_learner("adam_net", "A network of 30 and 25 ReLU units, trained by Adam.", "Nothofagus", True),
+    "two_phase_net": Candidate(fit_two_phase, "adam_net with a second network for volume.", "the Nothofagus study"),
+    "lm_net": _of_learner("lm_net", "A network of 10 sigmoid units, trained by Levenberg-Marquardt.", "teak", True),
+    "gaussian_process": _of_learner("gaussian_process", "A Gaussian process with a smooth kernel.", "teak"),
+    "catboost": _of_learner("catboost", "Boosted oblivious trees.", "teak"),
+    "genetic_programming": Candidate(fit_evolved, "A formula found by evolution.", "the teak study"),
 }
 
 
@@ -75,7 +90,8 @@ def fit_taper(
     over bark where the stems have it, with a bark model on top; `bark="under"` fits under-bark diameters directly.
     Species are told apart unless `pool`. `covariates` names further numeric tree columns, such as age.
     """
-    return fit_sample(sample_of(checked_stems(stems), bark, pool, covariates), model, seed, settings)
+    sample = sample_of(checked_stems(stems), bark, pool, covariates)
+    return completed(sample, model, seed, settings, fit_shape(sample, model, seed, settings))
 
 
 def checked_stems(stems: Any) -> Stems:
@@ -86,16 +102,25 @@ def checked_stems(stems: Any) -> Stems:
     return read
 
 
-def fit_sample(
-    sample: Sample, name: str, seed: int, settings: Mapping[str, Any], held_out: FloatArray | None = None
+def completed(
+    sample: Sample,
+    name: str,
+    seed: int,
+    settings: Mapping[str, Any],
+    fitted: tuple[StemShape, float],
+    held_out: FloatArray | None = None,
 ) -> TaperModel:
-    """The whole model. `held_out` gives out-of-fold diameters for every row, where a comparison has made them."""
-    chosen = candidate(name, tuple(sample.rows.covariates))
-    shape, sse = fit_shape(sample, name, seed, settings)
-    if held_out is None and chosen.memorises and len(sample.starts) >= MIN_TREES:
+    """The result of `fit_shape` as a whole model, with bark and variation.
+
+    `held_out` gives out-of-fold diameters for every row, where a comparison has made them.
+    """
+    chosen, (shape, sse) = candidate(name, tuple(sample.rows.covariates)), fitted
+    if not chosen.memorises:
+        held_out = None
+    elif held_out is None and len(sample.starts) >= MIN_TREES:
         held_out = _cross_predicted(sample, name, seed, settings)
-    fitted = shape.uncalibrated(sample.h, sample.rows) if held_out is None else held_out
-    variation = fit_variation(sample, sample.d - fitted, held_out is not None)
+    predicted = shape.uncalibrated(sample.h, sample.rows) if held_out is None else held_out
+    variation = fit_variation(sample, sample.d - predicted, held_out is not None)
     return TaperModel(
         name,
         replace(shape, bark=fit_bark(sample), variation=variation),
@@ -124,10 +149,11 @@ def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any])
 def _cross_predicted(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> FloatArray:
     masks = list(held_out_masks(assign_folds(sample.tree, RESIDUAL_FOLDS, strata=sample.rows.species, seed=seed)))
     predicted = np.empty(len(sample))
-    for mask, part in zip(masks, run_tasks(partial(_predict_fold, sample, name, seed, settings), masks, "Intervals")):
+    for mask, part in zip(masks, run_tasks(partial(predict_fold, sample, name, seed, settings), masks, "Intervals")):
         predicted[mask] = part
     return predicted
 
 
-def _predict_fold(sample: Sample, name: str, seed: int, settings: Mapping[str, Any], test: BoolArray) -> FloatArray:
+def predict_fold(sample: Sample, name: str, seed: int, settings: Mapping[str, Any], test: BoolArray) -> FloatArray:
+    """Diameters [cm] of the `test` rows, from a fit to the others."""
     return fit_shape(sample.take(~test), name, seed, settings)[0].uncalibrated(sample.h[test], sample.rows.take(test))
