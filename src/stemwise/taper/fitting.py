@@ -24,8 +24,8 @@ from stemwise.taper.profile import Profile
 from stemwise.taper.requests import warn
 from stemwise.taper.sample import Sample, sample_of
 from stemwise.taper.shape import StemShape
-from stemwise.taper.two_phase import fit_two_phase
 from stemwise.taper.spline import fit_spline
+from stemwise.taper.two_phase import fit_two_phase
 from stemwise.taper.variation_fitting import MIN_TREES, fit_variation
 
 RESIDUAL_FOLDS = 3

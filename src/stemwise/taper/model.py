@@ -89,7 +89,7 @@ class TaperModel(SavedModel, kind="taper_model"):
         height_sd: ArrayLike = 0.0,
         **more: Any,
     ) -> Interval:
-        """`diameter` with limits, `of` one "tree" or the "mean" of such trees. `height_sd` [m] is for a predicted height."""
+        """`diameter` with limits, `of` one "tree" or the "mean" of such trees. A predicted height has a `height_sd`."""
         arguments, settings = {"h": h, "height_sd": height_sd}, {"level": level, "of": of}
         return Interval(*self._ask(answers.diameter_interval, dbh, height, species, arguments, settings, **more))
 

@@ -134,7 +134,7 @@ class Request:
 def checked_measurements(
     owner: IntArray, dbh: FloatArray, height: FloatArray, h: FloatArray, d: FloatArray, error: FloatArray
 ) -> Measurements:
-    """Extra diameters, without the missing ones. One that cannot be right is an error, as it would move a whole stem."""
+    """Extra diameters, without the missing ones. One that cannot be right is an error: it would move a stem."""
     given = ~(np.isnan(h) | np.isnan(d))
     owner, h, d, error = owner[given], h[given], d[given], np.nan_to_num(error[given])
     wrong = (

@@ -32,6 +32,8 @@ def request_from_table(
         name: numbers(frame, source) if isinstance(source, str) else np.full(len(frame), float(source))
         for name, source in arguments.items()
     }
+    if "height_sd" in values:  # measured heights have none
+        values["height_sd"] = np.nan_to_num(values["height_sd"])
     return Request(trees, values, (len(frame),))
 
 

@@ -1,4 +1,4 @@
-"""Volumes of measured sections, and of a predicted stem between its ends. Diameters in cm, lengths in m, volumes in m3."""
+"""Volumes [m3] of measured sections and of predicted stems, from diameters in cm and lengths in m."""
 
 from typing import Any
 
@@ -53,11 +53,17 @@ def _smalian_sum(stems: StemBatch, bottom: FloatArray, top: FloatArray) -> Float
     return volume
 
 
-def cumulative_smalian(sample: Sample) -> FloatArray:
-    """At each row, the measured volume from the tree's lowest measurement up to it."""
-    sections = smalian(sample.d[:-1], sample.d[1:], np.diff(sample.h)) * (np.diff(sample.tree) == 0)
+def cumulative_smalian(sample: Sample, d: FloatArray) -> FloatArray:
+    """At each row, the volume from the tree's lowest measurement up to it, given a diameter for each row."""
+    sections = smalian(d[:-1], d[1:], np.diff(sample.h)) * (np.diff(sample.tree) == 0)
     running = np.cumulative_sum(sections, include_initial=True)
     return running - running[sample.starts][sample.owner]
+
+
+def whole_smalian(sample: Sample, d: FloatArray) -> FloatArray:
+    """For each tree, `cumulative_smalian` carried on to the tip."""
+    last = np.append(sample.starts[1:], len(sample)) - 1
+    return cumulative_smalian(sample, d)[last] + smalian(d[last], 0, sample.trees.height - sample.h[last])
 
 
 def observed_volumes(

@@ -1,0 +1,160 @@
+"""Comparing taper models on held-out trees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.errors import DataError, OptionError, require_choice
+from stemwise.evaluate.comparison import HeldOut, attempt, cross_predict, rank_models
+from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds, codes
+from stemwise.evaluate.statistics import durbin_watson, fit_statistics, training_criteria
+from stemwise.parallel import run_tasks
+from stemwise.taper.catalogue import EQUATIONS
+from stemwise.taper.fitting import MODELS, candidate, checked_stems, completed, fit_shape, predict_fold
+from stemwise.taper.ranking import TaperRanking
+from stemwise.taper.sample import Sample, measured_rows, sample_of
+from stemwise.taper.shape import StemShape
+from stemwise.taper.stems import STUMP, knot_heights
+from stemwise.taper.volumes import cumulative_smalian, whole_smalian
+
+MARKED_RISE = 0.05  # of dbh
+SHAPE_CHECK_TREES = 400
+Settings = Mapping[str, Mapping[str, Any]]
+
+
+def compare_taper(
+    stems: Any,
+    models: str | Sequence[str] | None = None,
+    *,
+    folds: int = 10,
+    by: str = "tree",
+    test_share: float | None = None,
+    bark: str | None = None,
+    pool: bool = False,
+    covariates: Sequence[str] = (),
+    settings: Settings | None = None,
+    seed: int = 0,
+) -> TaperRanking:
+    """Rank taper models by their diameter error on held-out trees, and refit the best to all trees.
+
+    `models` holds names, typed formulas, and the sets "default", "equations" and "all". Whole groups of `by` ("tree",
+    "plot" or "stratum") are held out, in `folds` folds or as one `test_share`. `settings` gives a model's own settings
+    under its name. The other arguments are those of `fit_taper`.
+    """
+    stems, settings = checked_stems(stems), settings or {}
+    sample, (table, _) = sample_of(stems, bark, pool, covariates), measured_rows(stems, bark)
+    names = model_names(models, covariates)
+    for name in settings:
+        require_choice("model with settings", name, names)
+    strata = sample.rows.species if by == "tree" else None
+    unit = "strata" if by == "stratum" else f"{by}s"
+    fold = assign_folds(_groups(table, sample, by), folds, test_share=test_share, strata=strata, seed=seed, unit=unit)
+    held_out, fits = _run(sample, names, fold, seed, settings)
+    rises = {name: _greatest_rise(shape, sample) for name, (shape, _) in fits.items()}
+    if fits and min(rises.values()) > MARKED_RISE:  # there must be a best whose stems are possible
+        more_held_out, more_fits = _run(sample, ["auto"], fold, seed, settings)
+        held_out, fits, rises = held_out + more_held_out, fits | more_fits, rises | {"auto": 0.0}
+    ranking = _ranking(sample, held_out, fits, rises, fold)
+    name, rmse = ranking.filter("best").select("model", "rmse").row(0)
+    predicted = {model.name: model.predicted for model in held_out if model.predicted is not None}
+    complete = predicted[name] if test_share is None else None
+    best = completed(sample, name, seed, settings.get(name, {}), fits[name], complete)
+    shapes = {name: shape for name, (shape, _) in fits.items()}
+    return TaperRanking(ranking, replace(best, held_out_rmse=rmse), stems, sample, fold, by, predicted, shapes)
+
+
+def model_names(models: str | Sequence[str] | None, covariates: Sequence[str] = ()) -> list[str]:
+    sets = {"default": [name for name in MODELS if MODELS[name].by_default], "equations": EQUATIONS, "all": MODELS}
+    asked = ["default"] if models is None else [models] if isinstance(models, str) else models
+    names = list(dict.fromkeys(name for entry in asked for name in sets.get(entry, [entry])))
+    if not names:
+        raise OptionError("No model was named.", hint="`stemwise models` lists them.")
+    for name in names:
+        candidate(name, covariates)
+    return names
+
+
+def _groups(table: pl.DataFrame, sample: Sample, by: str) -> IntArray:
+    require_choice("unit to hold out", by, ("tree", "plot", "stratum"))
+    if by not in table or table[by].null_count():
+        raise DataError(f"Holding out by {by} needs a {by} for every tree.", hint=f"Name it with --column {by}=NAME.")
+    return codes(table[by]) if by == "stratum" else getattr(sample, by)
+
+
+def _run(
+    sample: Sample, names: list[str], fold: IntArray, seed: int, settings: Settings
+) -> tuple[list[HeldOut], dict[str, tuple[StemShape, float]]]:
+    """Out-of-fold predictions, and a fit to all rows for each model that has them."""
+    held_out = cross_predict(partial(_predict, sample, seed, settings), names, fold)
+    tasks = [(sample, model.name, seed, settings.get(model.name, {})) for model in held_out if not model.failure]
+    outcomes = run_tasks(partial(attempt, fit_shape), tasks, "Fitting to all trees")
+    failures = {task[1]: failure for task, (_, failure, _) in zip(tasks, outcomes) if failure}
+    fits = {task[1]: fit for task, (fit, failure, _) in zip(tasks, outcomes) if not failure}
+    return [HeldOut(m.name, None, failures[m.name]) if m.name in failures else m for m in held_out], fits
+
+
+def _predict(sample: Sample, seed: int, settings: Settings, name: str, test: BoolArray) -> FloatArray:
+    return predict_fold(sample, name, seed, settings.get(name, {}), test)
+
+
+def _greatest_rise(shape: StemShape, sample: Sample) -> float:
+    """The most that a stem thickens on the way up from the stump, as a share of dbh, over the sample's sizes."""
+    order = np.argsort(sample.trees.dbh)
+    trees = sample.trees.take(order[np.unique(np.linspace(0, len(order) - 1, SHAPE_CHECK_TREES).astype(int))])
+    diameters = shape.stems(trees).diameter(np.maximum(knot_heights(trees.height, sample.breast_height, 3), STUMP))
+    return float(np.max((diameters - np.minimum.accumulate(diameters)) / trees.dbh))
+
+
+def _ranking(
+    sample: Sample,
+    held_out: list[HeldOut],
+    fits: Mapping[str, tuple[StemShape, float]],
+    rises: Mapping[str, float],
+    fold: IntArray,
+) -> pl.DataFrame:
+    rising = [name for name, rise in rises.items() if rise > MARKED_RISE]
+    scored = np.where(sample.below_tip, fold, ALWAYS_TRAINS)
+    table = rank_models(sample.d, held_out, scored, sample.tree, barred=rising)
+    details = pl.DataFrame(
+        {
+            "model": model.name,
+            **_volume_errors(sample, model.predicted, fold != ALWAYS_TRAINS),
+            **_training_figures(sample, fits[model.name][0]),
+            "stem_rises": model.name in rising,
+            "why": f"Stems rise by up to {rises[model.name]:.0%} of dbh." if model.name in rising else None,
+        }
+        for model in held_out
+        if model.predicted is not None
+    )
+    table = table.join(details, on="model", how="left", maintain_order="left")
+    return table.select(pl.exclude("note", "why"), note=pl.coalesce(pl.col("why").cast(pl.String), "note"))
+
+
+def _volume_errors(sample: Sample, predicted: FloatArray, held: BoolArray) -> dict[str, float]:
+    """Observed and predicted diameters go through the same Smalian sum, so its own bias cancels."""
+    sample, predicted = sample.take(held), predicted[held]
+    whole = fit_statistics(whole_smalian(sample, sample.d), whole_smalian(sample, predicted))
+    running = fit_statistics(cumulative_smalian(sample, sample.d), cumulative_smalian(sample, predicted))
+    return {
+        "volume_rmse": whole["rmse"],
+        "volume_rmse_percent": whole["rmse_percent"],
+        "volume_bias": whole["bias"],
+        "volume_bias_percent": 100 * whole["bias"] / whole_smalian(sample, sample.d).mean(),
+        **{f"cumulative_volume_{name}": running[name] for name in ("rmse", "rmse_percent", "bias")},
+    }
+
+
+def _training_figures(sample: Sample, shape: StemShape) -> dict[str, float]:
+    sample = sample.take(sample.below_tip)
+    fitted = shape.uncalibrated(sample.h, sample.rows)
+    figures = {
+        "rmse": fit_statistics(sample.d, fitted)["rmse"],
+        **training_criteria(sample.d, fitted, shape.profile.parameters),
+        "durbin_watson": durbin_watson(sample.d - fitted),
+    }
+    return {"parameters": shape.profile.parameters, **{f"training_{name}": value for name, value in figures.items()}}

@@ -1,0 +1,52 @@
+"""A table of trees in, the same rows out with diameters or volumes, their intervals and a note."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.tables.plain import TableLike
+from stemwise.tables.trees import read_trees
+from stemwise.taper import answers
+from stemwise.taper.model import TaperModel
+from stemwise.taper.stems import STUMP
+from stemwise.taper.table_requests import request_from_table
+
+
+def predict_table(
+    model: TaperModel,
+    table: TableLike,
+    measured: TableLike | None = None,
+    *,
+    bark: str | None = None,
+    bottom: float = STUMP,
+    top: float | None = None,
+    top_diameter: float | None = None,
+    level: float | None = 0.95,
+) -> pl.DataFrame:
+    """Every row, with `predicted_d` [cm] where the table has `h`, and otherwise `predicted_volume` [m3].
+
+    A fitted model adds `_low` and `_high` for a single tree at `level` (None leaves them out), widened by a
+    `height_sd` column. `note` says why a result is empty, or that the tree lies outside the fitted sizes.
+    """
+    trees = read_trees(table, required=("dbh", "height"))
+    frame = trees.table
+    at_heights = "h" in frame
+    arguments: dict[str, Any] = {"h": "h"} if at_heights else answers.section_ends(bottom, top, top_diameter)
+    settings: dict[str, Any] = {"bark": model.shape.side(bark)}
+    compute: Any = answers.diameter if at_heights else answers.volume
+    suffixes = [""]
+    if level is not None and model.shape.variation:
+        compute = answers.diameter_interval if at_heights else answers.volume_interval
+        arguments["height_sd"] = "height_sd" if "height_sd" in frame else 0.0
+        settings |= {"level": level, "of": "tree"}
+        suffixes += ["_low", "_high"]
+    request = request_from_table(model, trees, measured, arguments)
+    faults = request.faults(model.shape.breast_height)
+    possible = ~np.logical_or.reduce([np.zeros(len(frame), bool), *faults.values()])
+    results = request.answer(compute, model.shape, settings, possible, len(suffixes))
+    notes = {**faults, "outside the fitted sizes": model.shape.outside(request.trees), "": np.ones(len(frame), bool)}
+    note = pl.Series([reason or None for reason in notes]).gather(np.argmax(list(notes.values()), axis=0))
+    name = "predicted_" + ("d" if at_heights else "volume") + ("_ub" if settings["bark"] == "under" else "")
+    columns = [pl.Series(name + suffix, values, nan_to_null=True) for suffix, values in zip(suffixes, results)]
+    return frame.with_columns(*columns, note.alias("note" if "note" not in frame else "prediction_note"))

@@ -1,0 +1,124 @@
+"""The result of comparing taper models, and its held-out errors broken down."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.errors import require_choice
+from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds, held_out_masks
+from stemwise.evaluate.statistics import error_statistics, fit_statistics
+from stemwise.tables.stems import Stems
+from stemwise.taper.calibration import estimate_form
+from stemwise.taper.model import TaperModel
+from stemwise.taper.sample import Sample, measured_rows
+from stemwise.taper.shape import StemShape
+from stemwise.taper.stems import knot_position
+from stemwise.taper.trees import Measurements
+from stemwise.taper.variation import Variation, hats
+from stemwise.taper.variation_fitting import fit_variation
+from stemwise.taper.volumes import cumulative_smalian, whole_smalian
+
+SIZE_CLASSES = 5
+UPPER_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TaperRanking:
+    """`table` has a row a model, and `best` is the winner refitted to all trees.
+
+    `predicted` holds each model's out-of-fold diameters for the rows of `sample`, and `shapes` its fit to all of them.
+    """
+
+    table: pl.DataFrame
+    best: TaperModel
+    stems: Stems
+    sample: Sample
+    fold: IntArray
+    held_out_by: str
+    predicted: Mapping[str, FloatArray]
+    shapes: Mapping[str, StemShape]
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """The held-out rows, with the `observed` diameter [cm] and a column of predictions for each model."""
+        rows, _ = measured_rows(self.stems, self.sample.bark)
+        kept = [name for name in ("row", "tree", "species", "plot", "dbh", "height", "h") if name in rows]
+        columns = {"fold": self.fold + 1, "observed": self.sample.d, **self.predicted}
+        return rows.select(kept).hstack(pl.DataFrame(columns)).filter(self.fold != ALWAYS_TRAINS)
+
+    def errors_by(self, part: str, quantity: str = "diameter") -> pl.DataFrame:
+        """Every model's held-out errors by "species", "relative_height" (tenths) or "size_class" (of dbh).
+
+        `quantity` is "diameter" [cm], "cumulative_volume" or "volume" (of the whole tree) [m3].
+        """
+        require_choice("breakdown", part, ("species", "relative_height", "size_class"))
+        require_choice("quantity", quantity, ("diameter", "cumulative_volume", "volume"))
+        held = self.fold != ALWAYS_TRAINS
+        sample = self.sample.take(held)
+        rows = sample.starts if quantity == "volume" else np.flatnonzero(sample.below_tip)
+
+        def values(d: FloatArray) -> FloatArray:
+            if quantity == "volume":
+                return whole_smalian(sample, d)
+            return (d if quantity == "diameter" else cumulative_smalian(sample, d))[rows]
+
+        base = self._classes(part, sample.take(rows)).with_columns(observed=values(sample.d))
+        return pl.concat(
+            base.with_columns(predicted=values(self.predicted[name][held]))
+            .group_by("order", part)
+            .agg(error_statistics())
+            .sort("order", part)
+            .select(pl.lit(name).alias("model"), pl.exclude("order"))
+            for name in self.table.drop_nulls("rank")["model"]
+        )
+
+    def calibration_gains(self) -> pl.DataFrame:
+        """The best model's held-out volume error with no extra diameter, and with one at each share of the height.
+
+        The diameter is the measurement nearest that share. Empty where there are too few trees to tell.
+        """
+        held = (self.fold != ALWAYS_TRAINS) & self.sample.below_tip
+        sample, predicted = self.sample.take(held), self.predicted[self.best.name][held]
+        calibrated = np.tile(predicted, (len(UPPER_SHARES), 1))
+        if len(sample.starts) < 10:
+            return pl.DataFrame()
+        for test in held_out_masks(assign_folds(sample.tree, 3)):
+            if variation := fit_variation(sample.take(~test), (sample.d - predicted)[~test], held_out=True):
+                for row, share in enumerate(UPPER_SHARES):
+                    calibrated[row, test] += _correction(variation, sample.take(test), predicted[test], share)
+        observed = whole_smalian(sample, sample.d)
+        errors = [fit_statistics(observed, whole_smalian(sample, d))["rmse_percent"] for d in (predicted, *calibrated)]
+        gains = pl.DataFrame({"share_of_height": [None, *UPPER_SHARES], "volume_rmse_percent": errors})
+        return gains.with_columns(gain_percent=100 * (1 - pl.col("volume_rmse_percent") / errors[0]))
+
+    def __repr__(self) -> str:
+        shown = self.table.select("rank", "model", "rmse", "bias", "volume_rmse_percent", "tied_with_best", "note")
+        with pl.Config(tbl_rows=-1, float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
+            return f"Held-out errors (cm, and % of volume). Best: {self.best.name}\n{shown}"
+
+    def _classes(self, part: str, rows: Sample) -> pl.DataFrame:
+        if part == "species":
+            order, labels = rows.rows.species, [*rows.species, "no species" if rows.species else "all"]
+        elif part == "relative_height":
+            order = np.minimum(10 * rows.h / rows.rows.height + 1e-9, 9).astype(int)
+            labels = [f"{tenth}-{tenth + 10}%" for tenth in range(0, 100, 10)]
+        else:
+            dbh = self.sample.trees.dbh
+            inner = np.quantile(dbh, np.linspace(0, 1, SIZE_CLASSES + 1)[1:-1]).round()
+            borders = np.unique([np.floor(dbh.min()), *inner, np.floor(dbh.max()) + 1])
+            order = np.searchsorted(borders, rows.rows.dbh, side="right") - 1
+            labels = [f"{low:g}-{high:g} cm" for low, high in zip(borders, borders[1:])]
+        return pl.DataFrame({"order": order, part: pl.Series(labels).gather(order)})
+
+
+def _correction(variation: Variation, sample: Sample, predicted: FloatArray, share: float) -> FloatArray:
+    """What calibrating each tree with its measurement nearest `share` of the height adds to each row."""
+    nearest = np.lexsort((np.abs(sample.h / sample.rows.height - share), sample.owner))[sample.starts]
+    count = len(nearest)
+    measured = Measurements.of(np.arange(count), count, sample.h[nearest], sample.d[nearest], np.zeros(count))
+    trees = replace(sample.trees, measured=measured)
+    form = estimate_form(variation, trees, lambda h, rows: predicted[nearest], sample.breast_height)
+    return np.sum(hats(knot_position(sample.h, sample.rows.height, sample.breast_height)) * form.mean[sample.owner], 1)

@@ -1,0 +1,44 @@
+"""From a file of felled stems to the best taper model and its report."""
+
+from typing import Any
+
+import polars as pl
+
+from stemwise.files import PathLike, output_folder
+from stemwise.report.page import Block
+from stemwise.report.taper import ranking_table, result_blocks, taper_report
+from stemwise.tables.plain import TableLike
+from stemwise.tables.stems import read_stems
+from stemwise.tables.writing import write_table
+from stemwise.taper.comparison import compare_taper
+from stemwise.taper.ranking import TaperRanking
+
+
+def run_taper(source: TableLike, out: PathLike, reading: dict[str, Any], **comparison: Any) -> list[Block]:
+    """Compare, write the results into `out`, and return what to show. `comparison` goes to `compare_taper`."""
+    stems = read_stems(source, **reading)
+    ranking = compare_taper(stems, **comparison)
+    write_taper(ranking, out, [source])
+    wrote = f"Wrote report.html, comparison.csv, model.json and the held-out details to {out}"
+    return [*stems.reading, ranking_table(ranking, brief=True), *result_blocks(ranking), wrote]
+
+
+def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None:
+    with output_folder(out, inputs) as folder:
+        (folder / "report.html").write_text(taper_report(ranking), encoding="utf-8")
+        ranking.best.save(folder / "model.json")
+        write_table(ranking.table, folder / "comparison.csv")
+        write_table(ranking.predictions, folder / "held_out_predictions.csv")
+        write_table(_breakdowns(ranking), folder / "held_out_errors.csv")
+        write_table(ranking.stems.set_aside, folder / "set_aside.csv")
+
+
+def _breakdowns(ranking: TaperRanking) -> pl.DataFrame:
+    return pl.concat(
+        ranking.errors_by(part, quantity)
+        .rename({part: "class"})
+        .select(pl.lit(quantity).alias("quantity"), pl.lit(part).alias("by"), pl.all())
+        for quantity in ("diameter", "cumulative_volume", "volume")
+        for part in ("species", "size_class", "relative_height")
+        if (quantity, part) != ("volume", "relative_height")
+    )
