@@ -44,9 +44,17 @@ class TrainingRows:
     outputs: Scaling
 
     @classmethod
-    def split(cls, x: FloatArray, y: FloatArray, groups: IntArray, share: float, seed: int) -> "TrainingRows":
+    def split(
+        cls,
+        x: FloatArray,
+        y: FloatArray,
+        groups: IntArray,
+        share: float,
+        seed: int,
+        emphasis: Sequence[float] | None = None,
+    ) -> "TrainingRows":
         held, y = validation_rows(groups, share, seed), y.reshape(len(y), -1)
-        inputs, outputs = Scaling.standard(x[~held]), Scaling.standard(y[~held])
+        inputs, outputs = Scaling.standard(x[~held]).emphasised(emphasis), Scaling.standard(y[~held])
         rows = np.ascontiguousarray(np.hstack([inputs.apply(x), outputs.apply(y)]), dtype=np.float32)
         return cls(rows[~held], rows[held], inputs, outputs)
 
@@ -105,6 +113,7 @@ def fit_adam_net(
     epochs: int = 2000,
     patience: int | None = 200,
     validation: float = 0.2,
+    emphasis: Sequence[float] | None = None,
 ) -> Network:
     """Minimise the mean squared error of standardised targets, with dropout before the output layer.
 
@@ -112,7 +121,7 @@ def fit_adam_net(
     """
     require_epochs(epochs, patience)
     architecture = Architecture(tuple(np.ravel(hidden).tolist()), activation, batch_size, dropout, learning_rate)
-    rows = TrainingRows.split(x, y, groups, validation, seed)
+    rows = TrainingRows.split(x, y, groups, validation, seed, emphasis)
     return Run.start(rows, architecture, seed).until(epochs, patience).network()
 
 

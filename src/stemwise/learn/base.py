@@ -1,6 +1,6 @@
 """What every fitted learner is, and the scaling and inner split that they share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -45,6 +45,14 @@ class Scaling(Record, kind="scaling"):
         width = np.ptp(columns, axis=0)
         spread = np.where(width > 0, width / (high - low), 1.0)
         return cls(columns.min(axis=0) - low * spread, spread)
+
+    def emphasised(self, emphasis: Sequence[float] | None) -> "Scaling":
+        """With each scaled column multiplied by its `emphasis`. A network is slow to pick up a faint input."""
+        if emphasis is None:
+            return self
+        if np.shape(emphasis) != self.spread.shape or not all(0 < each < np.inf for each in emphasis):
+            raise OptionError(f"The emphasis needs one positive number for each of the {len(self.spread)} inputs.")
+        return Scaling(self.centre, self.spread / np.array(emphasis))
 
     def apply(self, values: FloatArray) -> FloatArray:
         return (values - self.centre) / self.spread

@@ -1,6 +1,7 @@
 """CatBoost (Prokhorenkova and others 2018). The library trains; its oblivious trees are kept as plain arrays."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
@@ -73,16 +74,20 @@ def fit_catboost(
     learning_rate: float | None = None,
     l2_leaf_reg: float = 3.0,
     tune: bool = False,
+    bins: Sequence[int] | None = None,
 ) -> ObliviousTrees:
     """Boost on squared error, with all rows and inputs in every tree. CatBoost chooses the rate unless given.
 
     `tune` chooses the depth, rate and penalty from `TUNING_GRID` instead, on folds that keep each group whole.
+    `bins` limits how many classes each of the first inputs is cut into.
     """
     require_one_target("catboost", y)
     require_count("iterations", iterations, 5000)
     require_count("depth", depth, 12)
     chosen = {"depth": depth, "learning_rate": learning_rate, "l2_leaf_reg": l2_leaf_reg}
-    fixed = {"iterations": iterations, "random_seed": seed}
+    fixed: dict[str, Any] = {"iterations": iterations, "random_seed": seed}
+    if bins is not None:
+        fixed["per_float_feature_quantization"] = [f"{index}:border_count={n - 1}" for index, n in enumerate(bins)]
     return as_arrays(train_catboost(x, y, fixed | (_tuned(x, y, groups, fixed) if tune else chosen)))
 
 

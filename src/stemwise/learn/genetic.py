@@ -89,12 +89,12 @@ def fit_genetic_programming(
     settings |= {"max_depth": max_depth, "local_search_probability": tuned_share}
     evolved = _evolve(x[sample], y[sample], _columns(names, region[:_CULL_POINTS]), generations, settings, seed)
     inputs, everywhere = _columns(names, x), _columns(names, region)
-    sound = (expression for expression in evolved if not has_pole(expression, everywhere, tame_limits(y)))
+    sound = (expression for expression in evolved if not has_pole(expression, everywhere, _tame_limits(y)))
     candidates = [with_coefficients(simplified(expression), names) for expression in islice(sound, MAX_REFITS)]
     if not candidates:
         raise FitError("Every evolved formula has a pole at plausible inputs.", hint="Try another seed.")
     for formula, start in candidates:
-        if fit := refit_without_poles(formula, start, inputs, y, groups, everywhere):
+        if fit := refit_without_poles(formula, start, inputs, y, groups, everywhere, _tame_limits(y)):
             return EvolvedFormula(names, formula, dict(fit.coefficients))
     return EvolvedFormula(names, *candidates[0])
 
@@ -106,16 +106,17 @@ def refit_without_poles(
     y: FloatArray,
     groups: IntArray,
     region: Mapping[str, FloatArray],
+    limits: tuple[float, float],
 ) -> Fit | None:
     """The least-squares constants nearest `start`, unless they cannot be found or put a pole in the region."""
     try:
         fit = fit_formula(formula, inputs, y, start=start, clusters=groups)
     except FitError:
         return None
-    return None if has_pole(formula.expression, {**region, **fit.coefficients}, tame_limits(y)) else fit
+    return None if has_pole(formula.expression, {**region, **fit.coefficients}, limits) else fit
 
 
-def has_pole(expression: Expr, values: Mapping[str, Any], limits: tuple[float, float] = (-np.inf, np.inf)) -> bool:
+def has_pole(expression: Expr, values: Mapping[str, Any], limits: tuple[float, float]) -> bool:
     """Whether, over points that fill a connected region, it is undefined, leaves `limits`, or a divisor changes sign.
 
     A change of sign shows a pole however narrow it is, and even if no point falls near it.
@@ -126,7 +127,7 @@ def has_pole(expression: Expr, values: Mapping[str, Any], limits: tuple[float, f
     return not (within and all(np.min(each) > 0 or np.max(each) < 0 for each in below))
 
 
-def tame_limits(y: FloatArray) -> tuple[float, float]:
+def _tame_limits(y: FloatArray) -> tuple[float, float]:
     """A formula that strays from the targets by more than their whole range is next to a pole."""
     width = float(np.ptp(y)) or 1.0
     return float(y.min()) - width, float(y.max()) + width
@@ -151,7 +152,7 @@ def _evolve(
         for individual in operon.individuals_:
             if (fitness := individual.GetFitness(0)) not in verdicts:
                 expression = _rescaled(_expression(individual.Genotype, symbols), _columns(tuple(region), x), y)
-                verdicts[fitness] = None if has_pole(expression, region, tame_limits(y)) else expression
+                verdicts[fitness] = None if has_pole(expression, region, _tame_limits(y)) else expression
         sound = [individual for individual in operon.individuals_ if verdicts[individual.GetFitness(0)] is not None]
         operon.individuals_ = list(islice(cycle(sound), len(operon.individuals_))) or operon.individuals_
     return (expression for _, expression in sorted(verdicts.items()) if expression is not None)

@@ -1,5 +1,7 @@
 """One sigmoid hidden layer trained by Levenberg-Marquardt, as in the teak study."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stemwise.arrays import FloatArray, IntArray
@@ -48,8 +50,9 @@ def fit_lm_net(
     seed: int,
     hidden: int = 10,
     epochs: int = 1000,
-    patience: int | None = 20,
+    patience: int | None = 6,
     validation: float = 0.2,
+    emphasis: Sequence[float] | None = None,
 ) -> Network:
     """Minimise the sum of squared errors, with inputs and targets scaled to [-1, 1].
 
@@ -58,7 +61,7 @@ def fit_lm_net(
     require_count("hidden", hidden, MAX_HIDDEN)
     require_epochs(epochs, patience)
     held, y = validation_rows(groups, validation, seed), y.reshape(len(y), -1)
-    inputs, outputs = Scaling.to_range(x[~held], -1, 1), Scaling.to_range(y[~held], -1, 1)
+    inputs, outputs = Scaling.to_range(x[~held], -1, 1).emphasised(emphasis), Scaling.to_range(y[~held], -1, 1)
     training, checking = (SigmoidLayer(inputs.apply(x[rows]), outputs.apply(y[rows]), hidden) for rows in (~held, held))
     watched = int(held.any())
     vectors: list[FloatArray] = []

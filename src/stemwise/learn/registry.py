@@ -15,6 +15,7 @@ from stemwise.learn.boosting import fit_catboost
 from stemwise.learn.gaussian import fit_gaussian_process
 from stemwise.learn.genetic import fit_genetic_programming
 from stemwise.learn.lm_net import fit_lm_net
+from stemwise.learn.rprop import fit_rprop_net
 
 MIN_ROWS = 5
 
@@ -22,6 +23,7 @@ MIN_ROWS = 5
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "adam_net": fit_adam_net,
     "lm_net": fit_lm_net,
+    "rprop_net": fit_rprop_net,
     "gaussian_process": fit_gaussian_process,
     "catboost": fit_catboost,
     "genetic_programming": fit_genetic_programming,
