@@ -60,7 +60,9 @@ class ScaledRows:
 
         vectors, history = starts.astype(np.float32), np.empty((epochs, 2))
         scores, run = train(vectors, hidden, self.x, self.y, self.trains, self.shares, patience or epochs, history)
-        return [Trial(hidden, *each) for each in zip(starts, vectors, scores.tolist(), run.tolist())], history[: run[-1]]
+        return [Trial(hidden, *each) for each in zip(starts, vectors, scores.tolist(), run.tolist())], history[
+            : run[-1]
+        ]
 
     def network(self, trial: "Trial") -> Network:
         return Network.from_vector(trial.vector, self.sizes(trial.hidden), "sigmoid", self.inputs, self.outputs)
