@@ -26,7 +26,8 @@ class _Members:
     gram: FloatArray
     reach: FloatArray  # each coefficient's size, by which steps are measured
     damping: FloatArray
-    refusals: IntArray
+    refusals: IntArray  # in a row
+    tolerance: FloatArray
 
     def keep(self, kept: BoolArray) -> "_Members":
         return _Members(*(getattr(self, field.name)[kept] for field in fields(self)))
@@ -55,12 +56,12 @@ class Descent:
         now = _Members(
             index, group[index], points[index], sse[index], *self.objective.linearise(points[index], rows),
             abs(points[index]), np.full(len(index), damping), np.zeros(len(index), dtype=np.int64),
+            np.full(len(index), tolerance),
         )  # fmt: skip
         exact = 1e-30 * np.vecdot(sample.y, sample.y) + tolerance * sample.floor
         for count in range(max_steps if len(index) else 0):
             step, promise, stiffness = self._step(now)
-            # Late steps creep along a ridge, and are held to a coarser tolerance.
-            moving = promise > max(tolerance, min(1e-6, tolerance * 2.0 ** (count - 20))) * now.sse + exact[now.group]
+            moving = promise > now.tolerance * now.sse + exact[now.group]
             if count >= 3 and starts.shape[1] > 1:
                 behind = now.sse - sse.reshape(starts.shape[:2]).min(axis=1)[now.group]
                 moving &= promise * 100 > behind
@@ -72,6 +73,9 @@ class Descent:
             STATS["steps"] += 1
             STATS["members"] += len(step) * sample.y.shape[1]
             self._advance(now, rows, step, promise, stiffness)
+            # Refused steps mean a corner, and late ones a ridge. Neither has a minimum to find to many digits.
+            coarser = now.tolerance * np.where(now.refusals * now.sse > 1e4 * promise, 100, 2 if count > 20 else 1)
+            now.tolerance = np.minimum(coarser, max(tolerance, 1e-7))
             points[now.index], sse[now.index] = now.points, now.sse
         return points.reshape(starts.shape), sse.reshape(starts.shape[:2])
 

@@ -5,7 +5,7 @@ near `x`. Heavy tails cover the cases where that guess is far out.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -16,17 +16,19 @@ from stemwise.formula.program import Program
 from stemwise.solve.objective import Objective, Regression, Sample
 
 _ONE = as_expr(1)
+_TAIL = 1.8  # a tenth of the draws are over 50 times their typical size, and a tenth under a fiftieth
 _TAKE_PURE_NUMBERS = ("exp", "sin", "cos", "tan", "arctan", "arcsin", "arccos", "sinh", "cosh", "tanh")
 _COMPARE = ("less", "less_equal", "minimum", "maximum")
 
 
 @dataclass(frozen=True)
 class _Gauge:
-    """For a "scale", `coefficient^power * size` is near 1; a "place" lies among the sizes; a "base" is raised to them."""
+    """A "scale" makes `coefficient^power * size` near 1. A "place" lies among the sizes, a "base" is raised to them."""
 
     kind: str
     size: Expr
     power: float = 1.0
+    varies: bool = False  # the size depends on other coefficients, and may span hundreds of orders of magnitude
 
 
 class Drawer:
@@ -42,10 +44,13 @@ class Drawer:
             gauges = ((name, gauge) for name in waiting for gauge in _gauges(objective.expression, name, known))
             name, gauge = min(gauges, key=lambda pair: _rank(pair[1], inputs), default=(waiting[0], None))
             index = objective.names.index(name)
+            if gauge and gauge.kind == "scale" and not gauge.size.symbols <= inputs:
+                gauge, self.multiplies[index] = replace(gauge, varies=True), True
             self._steps.append((index, gauge, Program([gauge.size if gauge else _ONE])))
-            self.multiplies[index] = gauge is not None and gauge.kind == "scale" and not gauge.size.symbols <= inputs
             known.add(name)
             waiting.remove(name)
+        places = (program for _, g, program in self._steps if g and g.kind == "place" and g.size.symbols <= inputs)
+        self.position = next(places, None)  # of each row, along the line on which a join or a peak is sought
         self.order = [index for index, _, _ in self._steps]
 
     def __call__(self, cube: FloatArray, sample: Sample, kept: FloatArray | None = None) -> FloatArray:
@@ -72,11 +77,16 @@ def _draw(share: FloatArray, gauge: _Gauge | None, sizes: FloatArray, low: float
         least, most = sizes.min(axis=1), sizes.max(axis=1)
         typical = np.where(most > least, most - least, abs(most)) / 2
         drawn = (least + most) / 2 + typical * np.tan(np.pi / 2 * signed)
+    elif gauge and gauge.varies:
+        logs = np.log(np.clip(abs(sizes), 1e-300, None)) / -gauge.power
+        least, most = np.sort([logs.min(axis=1), logs.max(axis=1)], axis=0)
+        typical = np.exp(least + (most - least) * abs(signed) ** 2)
+        drawn = np.copysign(typical * odds**_TAIL, signed)
     else:
         mean, spread = abs(sizes).mean(axis=1), sizes.std(axis=1)
         size = np.where(spread > 1e-6 * mean, np.sqrt(mean * spread), mean)
         typical = np.where(size > 0, size, 1) ** (-1 / (gauge.power if gauge else 1))
-        drawn = np.copysign(typical * odds ** (1.3 if gauge else 3), signed)
+        drawn = np.copysign(typical * odds ** (_TAIL if gauge else 3), signed)
         if kind == "base":
             drawn = np.exp(drawn)
     if np.isfinite(high - low):

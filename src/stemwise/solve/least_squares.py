@@ -72,7 +72,7 @@ def fit_groups(
     parts = []
     for size in np.unique(sizes):
         alike = np.flatnonzero(sizes == size)
-        parts += np.array_split(alike, min(len(alike), 1 + len(alike) * size // _BATCH_ROWS))
+        parts += np.array_split(alike, min(len(alike), 1 + len(alike) * max(size, 20) // _BATCH_ROWS))
     tasks = [rows[firsts[part, None] + np.arange(sizes[part[0]])] for part in parts]
     fitted = run_tasks(batch.fit, tasks, "Fitting groups", threads=True)
     by_group = {group: fit for part, fits in zip(parts, fitted) for group, fit in zip(part.tolist(), fits)}

@@ -114,7 +114,7 @@ class Objective:
         return sse
 
     def linearise(self, points: FloatArray, sample: Sample) -> tuple[FloatArray, FloatArray]:
-        """Each coefficient's weighted slopes, then the residuals: (members, coefficients + 1, rows). And their products.
+        """Each coefficient's weighted slopes, then the residuals (members, coefficients + 1, rows), and their products.
 
         A slope is for a change of one `unit`, so that a coefficient of 1e-200 does not overflow.
         """

@@ -1,6 +1,7 @@
 """The global search: many draws on a sketch of the data, a few descents on it, and the best polished on all rows."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from stemwise.arrays import FloatArray
 from stemwise.formula.expression import walk
 from stemwise.solve.descent import Descent
 from stemwise.solve.draws import drawer_of, spread_cube
-from stemwise.solve.objective import Objective, Regression, Sample, pieces
+from stemwise.solve.objective import Objective, Regression, Sample, pieces, unit
+from stemwise.solve.sketches import cells_along, even_pick, means_along_input
 
 POLISHED = 1e-14  # of the sum of squares
 MAX_STEPS = 200
@@ -19,17 +21,20 @@ class _Effort:
     draws: int
     descents: int
     rounds: int  # of redrawing part of the best point
-    bins: int  # in the sketch of a single input
-    rows: int  # in the sketch of several inputs
+    rows: int  # in the sketch
+
+
+_LAST_RESORT = _Effort(2048, 16, 2, 2000)
+_PILOT = _Effort(96, 4, 0, 128)
 
 
 def search(objective: Objective, sample: Sample, seed: int) -> tuple[FloatArray, FloatArray]:
     """Each group's best point and its sum of squares, which is infinite if the formula was nowhere defined."""
     points, sse = np.zeros((len(sample.y), len(objective.names))), np.full(len(sample.y), np.inf)
-    for is_thorough in (False, True):
+    for is_last_resort in (False, True):
         for regression in objective.regressions:
             if len(failed := np.flatnonzero(sse == np.inf)):
-                run = _Search(objective, regression, sample.take(failed), seed, is_thorough)
+                run = _Search(objective, regression, sample.take(failed), seed, is_last_resort)
                 points[failed], sse[failed] = run.best()
     return points, sse
 
@@ -45,29 +50,32 @@ def _descent(objective: Objective, regression: Regression) -> Descent:
     return Descent(objective, regression, multiplies if multiplies.any() else None)
 
 
-def _effort(objective: Objective, regression: Regression) -> _Effort:
-    searched = {objective.names[index] for index in regression.searched}
-    operations = {node.op for node in walk([objective.expression]) if node.symbols & searched}
-    if operations & {"sin", "cos", "tan"}:  # a frequency has a narrow minimum, which averaging rows would wipe out
-        return _Effort(1024, 16, 4, 512, 512)
-    if len(searched) > 2:
-        return _Effort(1024, 32, 4, 48, 256) if len(objective.formula.inputs) == 1 else _Effort(512, 16, 3, 48, 256)
-    return _Effort(512, 16, 0, 32, 256) if len(searched) == 2 else _Effort(40, 3, 0, 32, 256)
+@lru_cache(maxsize=256)
+def _operations(objective: Objective, coefficients: tuple[int, ...]) -> frozenset[str]:
+    names = {objective.names[index] for index in coefficients}
+    return frozenset(node.op for node in walk([objective.expression]) if node.symbols & names)
+
+
+def _effort(objective: Objective, regression: Regression, rows: int) -> _Effort:
+    unknowns = len(regression.searched)
+    if _operations(objective, tuple(regression.searched)) & {"sin", "cos", "tan"}:
+        return _Effort(1024, 16, 4, 512)  # a frequency has a narrow minimum, which averaging rows would wipe out
+    if len(objective.formula.inputs) != 1:
+        return _Effort(256, 32, 3, 144) if unknowns > 2 else _Effort(*((256, 16) if unknowns == 2 else (40, 3)), 0, 288)
+    if unknowns > 2:
+        return _Effort(1024, 32, 4, 48)
+    return _Effort(1024, 24, 0, 48) if unknowns == 2 else _Effort(40, 3, 0, 32)
 
 
 class _Search:
-    def __init__(self, objective: Objective, regression: Regression, sample: Sample, seed: int, is_thorough: bool):
+    def __init__(self, objective: Objective, regression: Regression, sample: Sample, seed: int, is_last_resort: bool):
         self.objective, self.regression, self.sample, self.seed = objective, regression, sample, seed
-        self.effort = _Effort(2048, 16, 2, 2000, 2000) if is_thorough else _effort(objective, regression)
+        self.groups, self.rows = sample.y.shape
+        self.effort = _LAST_RESORT if is_last_resort else _effort(objective, regression, self.rows)
         self.drawer, self.descend = drawer_of(objective, regression), _descent(objective, regression)
-        self.groups = len(sample.y)
 
     def best(self) -> tuple[FloatArray, FloatArray]:
-        if self.regression.searched:
-            finalists = self._finalists()
-        else:
-            start = self.regression(np.zeros((self.groups, len(self.objective.names))), self.sample)
-            finalists = self.objective.within_bounds(start)[:, None]
+        finalists = self._finalists() if self.regression.searched else self._regression_starts()
         points, sse = _leading(*self.descend(finalists, self.sample, POLISHED, MAX_STEPS, 1e-3), 1)
         return self._with_positive_signs(points[:, 0], sse[:, 0]), sse[:, 0]
 
@@ -84,37 +92,72 @@ class _Search:
                 points = np.where((is_negative & is_equal)[:, None], flipped, points)
         return points
 
+    def _regression_starts(self) -> FloatArray:
+        samples = [self.sample]
+        if "maximum" in _operations(self.objective, tuple(self.regression.solved)):
+            # A fit may do better to let a few odd rows be clipped, which a start made without them finds.
+            samples += [self.sample.rows(np.arange(first, self.rows, 3)[None]) for first in range(min(3, self.rows))]
+        blank = np.zeros((self.groups, len(self.objective.names)))
+        return self.objective.within_bounds(np.stack([self.regression(blank, rows) for rows in samples], axis=1))
+
+    def _sketch(self) -> tuple[Sample, float]:
+        """The sketch, and how many times the best sum of squares a rival may have on it and still be the best."""
+        if self.rows <= 1.5 * self.effort.rows:
+            return self.sample, 1.0
+        if len(self.objective.formula.inputs) == 1:
+            return means_along_input(self.objective, self.sample, self.effort.rows), 1.003
+        if self.drawer.position is None:
+            return even_pick(self.sample, self.effort.rows), 1.2
+        picked = even_pick(self.sample, _PILOT.rows)
+        pilot = _leading(*self.descend(self._valley_floors(picked, _PILOT), picked, 1e-2, 10), 1)[0][:, 0]
+        position = self.drawer.position(self.sample.columns)[0]
+        return cells_along(self.objective, self.sample, position, pilot, self.effort.rows), 1.01
+
     def _finalists(self) -> FloatArray:
-        sketch = _sketch(self.objective, self.sample, self.effort)
-        points, sse = self.descend(self._valley_floors(sketch), sketch, 1e-5, 40)
+        sketch, margin = self._sketch()
+        points, sse = self.descend(self._valley_floors(sketch, self.effort), sketch, 1e-5, 40)
         rng = np.random.default_rng(self.seed)
         for _ in range(self.effort.rounds):
             leader, lowest = _leading(points, sse, 1)
             more, more_sse = self.descend(self._variations(leader[:, 0], sketch, rng), sketch, 1e-5, 40)
             points, sse = np.concatenate([points, more], axis=1), np.concatenate([sse, more_sse], axis=1)
-            if not (more_sse < 0.999 * lowest).any():
+            if not (more_sse < lowest - 5e-4 * (lowest + sketch.floor[:, None])).any():
                 break
-        points, sse = _leading(points, sse + sketch.floor[:, None], sse.shape[1])
+        points, sse = _leading(
+            points, self._without_artefacts(points, sse, sketch) + sketch.floor[:, None], sse.shape[1]
+        )
         # A sketch can misjudge close rivals, so each distinct one goes on.
-        margin = 1.0 if sketch is self.sample else 1.003 if len(self.objective.formula.inputs) == 1 else 1.2
         is_out = sse > margin * sse[:, :1]
         is_out[:, 1:] |= sse[:, 1:] < 1.0001 * sse[:, :-1]
         points[is_out], sse[is_out] = np.nan, np.inf
         return _leading(points, sse, min(4, (~is_out).sum(axis=1).max()))[0]
 
-    def _valley_floors(self, sketch: Sample) -> FloatArray:
+    def _without_artefacts(self, points: FloatArray, sse: FloatArray, sketch: Sample) -> FloatArray:
+        """Rules out curves such as (1 + 1e-15*x)^1e15, whose rounding errors are large and can happen to fit."""
+        if _operations(self.objective, tuple(range(points.shape[2]))) & {"maximum", "minimum", "where", "absolute"}:
+            return sse  # a corner fails the same test
+        flat, rows = points.reshape(sse.size, -1), sketch.take(np.arange(sse.size) // sse.shape[1])
+        stack, nudge = self.objective.linearise(flat, rows)[0], np.zeros(flat.shape[1])
+        nudge[self.regression.searched] = 1e-6
+        expected = nudge @ stack[:, :-1]
+        surprise = stack[:, -1] - self.objective.residuals(flat + nudge * unit(flat), rows) - expected
+        is_noisy = np.vecdot(surprise, surprise) > 0.25 * np.vecdot(expected, expected) + 1e-14 * sse.ravel()
+        is_noisy = is_noisy.reshape(sse.shape)
+        return np.where(is_noisy & (~is_noisy & (sse < np.inf)).any(axis=1, keepdims=True), np.inf, sse)
+
+    def _valley_floors(self, sketch: Sample, effort: _Effort) -> FloatArray:
         """The best draws, with those that beat all their neighbours first, so that they lie in different valleys."""
-        cube, neighbours = spread_cube(self.effort.draws, len(self.drawer.order), self.seed)
+        cube, neighbours = spread_cube(effort.draws, len(self.drawer.order), self.seed)
         points, sse = self._scored(cube, sketch)
         is_floor = (sse <= sse[:, neighbours].min(axis=2)) & (sse < np.inf)
-        chosen = np.lexsort((sse, ~is_floor))[:, : self.effort.descents]
+        chosen = np.lexsort((sse, ~is_floor))[:, : effort.descents]
         return np.take_along_axis(points, chosen[:, :, None], axis=1)
 
     def _variations(self, leaders: FloatArray, sketch: Sample, rng: np.random.Generator) -> FloatArray:
         """For each of several small sets of coefficients, the best redraw of that set with the others kept."""
         sets, size = self.effort.descents, len(self.drawer.order)
         redrawn = rng.random((sets, size)).argsort(axis=1) < rng.integers(1, 4, (sets, 1))
-        cube = rng.random((self.effort.draws, size))
+        cube = rng.random((self.effort.draws // sets * sets, size))
         cube[~np.repeat(redrawn, len(cube) // sets, axis=0)] = np.nan
         points, sse = self._scored(cube, sketch, leaders)
         best = _leading(points.reshape(self.groups * sets, -1, points.shape[2]), sse.reshape(self.groups * sets, -1), 1)
@@ -136,22 +179,3 @@ class _Search:
 def _leading(points: FloatArray, sse: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
     order = np.arange(len(sse))[:, None], np.argsort(sse, axis=1, kind="stable")[:, :count]
     return points[order], sse[order]
-
-
-def _sketch(objective: Objective, sample: Sample, effort: _Effort) -> Sample:
-    """A few rows that stand for many: means along a single input, or else an even pick."""
-    inputs, count = objective.formula.inputs, sample.y.shape[1]
-    if count <= 1.5 * (effort.bins if len(inputs) == 1 else effort.rows):
-        return sample
-    if len(inputs) != 1:
-        picks = np.linspace(0, count - 1, effort.rows).astype(np.int64)
-        return sample.rows(np.argsort(sample.y, axis=1, kind="stable")[:, picks])
-    order = np.arange(len(sample.y))[:, None], np.argsort(sample.columns[inputs[0]], axis=1)
-    x, y = sample.columns[inputs[0]][order], sample.y[order]
-    weights = np.ones_like(y) if sample.root_weights is None else sample.root_weights[order] ** 2
-    # Bins narrow to single rows at the ends, where curves bend most and formulas stop being defined.
-    inner = 1 + (count - 2) * np.sin(np.linspace(0, np.pi / 2, effort.bins - 1)) ** 2
-    edges = np.unique([0, *inner.round().astype(np.int64)])
-    total, sum_x, sum_y = (np.add.reduceat(weights * values, edges, axis=1) for values in (1, x, y))
-    within = y - np.repeat(sum_y / total, np.diff(edges, append=count), axis=1)
-    return objective.sample({inputs[0]: sum_x / total}, sum_y / total, total, np.vecdot(within * weights, within))
