@@ -24,6 +24,10 @@ _HOMES = {
     "read_stems": "tables.stems",
     "read_table": "tables.plain",
     "read_trees": "tables.trees",
+    "compare_wood": "wood.comparison",
+    "example_specimens": "wood.example",
+    "fit_wood": "wood.comparison",
+    "read_specimens": "wood.specimens",
 }
 __all__ = sorted(_HOMES)
 

@@ -16,6 +16,7 @@ MAX_MODEL_BYTES = 500_000_000
 _SUBJECTS = {
     "height_model": "stemwise.height.fitting",
     "taper_model": "stemwise.taper.fitting",
+    "wood_model": "stemwise.wood.comparison",
 }
 
 

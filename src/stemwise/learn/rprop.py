@@ -133,7 +133,7 @@ def fit_rprop_net(
 
 def fit_rprop_ensemble(x: FloatArray, y: FloatArray, *, groups: IntArray, seed: int) -> Network:
     """The mean of the best few networks of several searches. Each selects on other groups, so every row trains."""
-    members = []
+    members: list[Network] = []
     count = max(networks_for(len(y)) // (2 * ENSEMBLE_SPLITS), 2 * BEST_OF_A_SPLIT)
     for split, selects in enumerate(held_out_masks(assign_folds(groups, ENSEMBLE_SPLITS, seed=seed, unit="groups"))):
         rows = ScaledRows.of(x, y.reshape(len(y), -1), selects)

@@ -1,0 +1,86 @@
+"""Finding a fitted model's inputs in another table, whatever its headers and units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray
+from stemwise.errors import DataError, did_you_mean
+from stemwise.tables.faults import Faults
+from stemwise.tables.plain import TableLike
+from stemwise.wood.quantities import factor, quantity_named, split_unit
+from stemwise.wood.sheet import Sheet
+from stemwise.wood.specimens import positions
+from stemwise.wood.variables import DERIVED, Variable
+
+_ROUNDING = 1e-9  # converting units must not push the smallest or largest fitted specimen out of range
+
+
+@dataclass(frozen=True, eq=False)
+class NewSpecimens:
+    """`values` holds each input in its fitted unit, NaN where it cannot be used. `notes` says why, row by row."""
+
+    table: pl.DataFrame
+    values: dict[str, FloatArray]
+    outside: BoolArray
+    notes: pl.Series
+    cautions: list[str]
+
+
+def read_new_specimens(table: TableLike, inputs: Sequence[Variable], **options: Any) -> NewSpecimens:
+    sheet = Sheet(table, **options)
+    values = {variable.name: _values(sheet, variable) for variable in inputs}
+    count = len(sheet.table.rows)
+    sheet.faults.stop_if_many(count)
+    explained, beyond = sheet.faults.mask(), Faults(sheet.table.rows)
+    for variable in inputs:
+        (low, high), value = variable.span, values[variable.name]
+        sheet.faults.add(np.isnan(value) & ~explained, f"{variable.name!r} is empty")
+        outside = (value < low - _ROUNDING * abs(low)) | (value > high + _ROUNDING * abs(high))
+        beyond.add(outside, f"{variable.name!r} is outside the fitted {low:.4g} to {high:.4g} {variable.unit}".strip())
+    cautions = [
+        f"{np.count_nonzero(faults.mask()):,} of {count:,} specimens {outcome}. {faults.error(count).problem}"
+        for faults, outcome in ((sheet.faults, "get no prediction"), (beyond, "are predicted by extrapolation"))
+        if faults.found
+    ]
+    listed = Faults(np.arange(count), sheet.faults.found + beyond.found).listed(None)
+    notes = pl.repeat(None, count, dtype=pl.String, eager=True).scatter(listed["row"], listed["reason"])
+    return NewSpecimens(sheet.table.table, values, beyond.mask(), notes, cautions)
+
+
+def _values(sheet: Sheet, fitted: Variable) -> FloatArray:
+    found = _counterpart(sheet, fitted)
+    if fitted.levels:
+        labels = sheet.labels(found.name)
+        values = positions(labels, fitted.levels)
+        unknown = np.isnan(values) & labels.is_not_null().to_numpy()
+        sheet.faults.add(unknown, f"{found.name!r} is not one that was fitted", lambda at: repr(labels[at][:40]))
+        return values
+    found = _loaded(sheet, found, fitted)
+    return sheet.values[found.name] * factor(found.unit, fitted.unit, found.name)
+
+
+def _loaded(sheet: Sheet, found: Variable, fitted: Variable) -> Variable:
+    """A column that does not tell its unit is taken to be in the one that it had when the model was fitted."""
+    for source, fitted_source in zip(found.sources, fitted.sources):
+        if not source.sources:
+            _loaded(sheet, source, fitted_source)
+    return sheet.load(found, fitted.unit)
+
+
+def _counterpart(sheet: Sheet, fitted: Variable) -> Variable:
+    """The sheet's own column for a fitted variable, or else a way to derive it."""
+    if header := sheet.find(fitted.name):
+        return sheet.columns[header]
+    if fitted.sources:
+        return Variable.derived(fitted.quantity, [_counterpart(sheet, source) for source in fitted.sources])
+    quantity = quantity_named(split_unit(fitted.name)[0])
+    if quantity in DERIVED and fitted.unit and (derived := sheet.derive(quantity)):
+        return derived
+    raise DataError(
+        f"This wood model needs a column {fitted.name!r}, and {sheet.table.source} has none.",
+        hint=f'{did_you_mean(fitted.name, sheet.columns)} Name it as in --column "{fitted.name}=HEADER".',
+    )

@@ -1,0 +1,165 @@
+"""A specimen table whose columns are known by what they measure, with their units and values checked."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray
+from stemwise.errors import DataError, OptionError, did_you_mean
+from stemwise.tables.faults import Faults
+from stemwise.tables.headers import squeezed
+from stemwise.tables.options import ReadOptions
+from stemwise.tables.plain import TableLike, read_table
+from stemwise.wood.quantities import KINDS, factor, kind_of, quantity_named, quantity_of, split_unit, unit_spelled
+from stemwise.wood.variables import DERIVED, Variable
+
+
+class Sheet:
+    """`columns` describes every column by header. `load` reads some into `values`, and lists bad cells in `faults`."""
+
+    def __init__(self, table: TableLike, **options: Any) -> None:
+        given = ReadOptions.of(options)
+        self.table = read_table(table, **options | {"columns": None, "units": None})
+        self.faults = Faults(self.table.rows)
+        self.values: dict[str, FloatArray] = {}
+        self.notes: list[str] = []
+        self._chosen: set[str] = set()  # named by an option, and so taken before any namesake
+        self._names = {header: split_unit(header)[0] for header in self.table.table.columns}
+        self.columns = {header: self._described(header) for header in self._names}
+        for name, theirs in given.columns.items():
+            header = self.header(theirs)
+            self._names[header] = split_unit(name)[0]
+            self._chosen.add(header)
+            self.columns[header] = self._described(header)
+        for name, unit in given.units.items():
+            header = self.header(name)
+            self.columns[header] = self._described(header, _known_unit(unit))
+
+    def _described(self, header: str, unit: str = "") -> Variable:
+        unit = unit or self.table.units.get(header) or split_unit(header)[1]
+        quantity = quantity_of(self._names[header], unit)
+        return Variable(header, quantity, unit_spelled(unit, quantity))
+
+    def find(self, name: str) -> str | None:
+        """The header that `name` stands for: the same, the same but for its unit, or another name for its quantity."""
+        bare = split_unit(name)[0]
+        alike = [header for header, own in self._names.items() if squeezed(own) == squeezed(bare) != ""]
+        if name in self.columns and not self._chosen.intersection(alike):
+            return name
+        if not alike and (quantity := quantity_named(bare)) in (
+            *DERIVED,
+            "density",
+            "length",
+            "transit_time",
+            "species",
+        ):
+            alike = [header for header, own in self._names.items() if quantity_named(own) == quantity]
+        return self._one_of(alike)
+
+    def _one_of(self, headers: list[str]) -> str | None:
+        headers = [header for header in headers if header in self._chosen] or headers
+        return headers[0] if len(headers) == 1 else None
+
+    def header(self, name: str) -> str:
+        if (header := self.find(name)) is None:
+            hint = did_you_mean(name, self.columns)
+            raise DataError(f"There is no column {name!r} in {self.table.source}.", hint=hint)
+        return header
+
+    def measuring(self, quantity: str, among: Sequence[Variable]) -> Variable | None:
+        """The only variable of a quantity, or of several the only one that has a usual name."""
+        found = {variable.name: variable for variable in among if variable.quantity == quantity}
+        usual = [name for name in found if quantity_named(self._names.get(name, name))]
+        return found.get(self._one_of(usual or list(found)) or "")
+
+    def derive(self, quantity: str, among: Sequence[Variable] | None = None) -> Variable | None:
+        """Velocity or the dynamic modulus from `among` the variables (by default, all), if they allow it."""
+        among = list(self.columns.values()) if among is None else among
+        sources = [
+            self.measuring(source, among) or (self.derive(source, among) if source in DERIVED else None)
+            for source in DERIVED[quantity][2]
+        ]
+        return Variable.derived(quantity, list(filter(None, sources))) if all(sources) else None
+
+    def load(self, variable: Variable, assumed: str = "") -> Variable:
+        """Read a number into `values`, and give it back with its unit settled. `assumed` is the last resort."""
+        if variable.sources:
+            sources = self._with_units([self.load(source, source.unit) for source in variable.sources])
+            variable = replace(variable, sources=sources)
+            values = variable.value({source.name: self.values[source.name] for source in sources})
+        elif variable.name in self.values:
+            return self.columns[variable.name]
+        else:
+            values = self._numbers(variable.name)
+            variable = self.columns[variable.name] = self._with_unit(self.columns[variable.name], values, assumed)
+        self.values[variable.name] = np.where(self._impossible(variable, values), np.nan, values)
+        return variable
+
+    def labels(self, header: str) -> pl.Series:
+        return self.table.labels(header)
+
+    def _numbers(self, header: str) -> FloatArray:
+        values, unreadable = self.table.numbers_and_faults(header)
+        self.faults.add(
+            unreadable, f"{header!r} is not a number", lambda at: self.table.cell(header, at), "Correct it."
+        )
+        return values
+
+    def _with_unit(self, variable: Variable, values: FloatArray, assumed: str) -> Variable:
+        kind = kind_of(variable.quantity)
+        if variable.unit or not kind:
+            return variable
+        if unit := kind.guess(values):
+            self.notes.append(f"Took {variable.name!r} to be in {unit}.")
+        return replace(variable, unit=unit or assumed)
+
+    def _with_units(self, sources: list[Variable]) -> tuple[Variable, ...]:
+        """The sources of a derived quantity, which cannot do without their units."""
+        first, second = sources
+        if first.quantity == "length":
+            second = self._taken_in(second, "us")
+            speeds = self.values[first.name] / (self.values[second.name] * factor(second.unit, "s", second.name))
+            fitting = (u for u in ("m", "cm", "mm") if KINDS["velocity"].guess(speeds * factor(u, "m", "")) == "m/s")
+            first = self._taken_in(first, next(fitting, ""))
+        for source in (first, second):
+            if not source.unit and not np.isnan(self.values[source.name]).all():
+                raise DataError(f"The unit of {source.name!r} cannot be told from its values.", hint=_unit_hint(source))
+        return first, second
+
+    def _taken_in(self, variable: Variable, unit: str) -> Variable:
+        if unit and not variable.unit:
+            self.notes.append(f"Took {variable.name!r} to be in {unit}.")
+            variable = self.columns[variable.name] = replace(variable, unit=unit)
+        return variable
+
+    def _impossible(self, variable: Variable, values: FloatArray) -> BoolArray:
+        if not (kind := kind_of(variable.quantity)):
+            return np.zeros(len(values), bool)
+        low, high = np.array(kind.possible) / kind.units[variable.unit] if variable.unit in kind.units else (0, np.inf)
+        impossible = (values <= low) | (values > high)
+        names = " and ".join(repr(source.name) for source in variable.sources)
+        what = f"the {variable.quantity.replace('_', ' ')} from {names}" if names else repr(variable.name)
+        hint = "Check their units." if names else f"Check its unit. {_unit_hint(variable)}" if kind.units else ""
+
+        def detail(at: int) -> str:
+            return f"{values[at]:.6g} {variable.unit}".strip()
+
+        # Zero often stands for "not measured", so no number of zeros points to a wrong unit.
+        self.faults.add(values == 0, f"{what} is 0")
+        self.faults.add(impossible & (values != 0), f"{what} is not possible for wood", detail, hint)
+        return impossible
+
+
+def _known_unit(text: str) -> str:
+    if not unit_spelled(str(text)):
+        known = dict.fromkeys(unit for kind in KINDS.values() for unit in kind.units)
+        raise OptionError(f"Unknown unit {text!r}.", hint=did_you_mean(str(text), known))
+    return str(text)
+
+
+def _unit_hint(variable: Variable) -> str:
+    units = list(kind.units) if (kind := kind_of(variable.quantity)) else []
+    return f'Give it in the header or as --unit "{variable.name}=UNIT", with one of {", ".join(units)}.'
