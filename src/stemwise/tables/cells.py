@@ -133,5 +133,7 @@ def as_labels(cells: pl.Series) -> pl.Series:
     """Text without surrounding spaces, null where empty. 'NA' stays, since it may be a species."""
     text = as_text(cells)
     if not text.str.contains(r"^[!-&(-~]([ -~]*[!-~])?$").all():
-        text = unguarded(text.str.normalize("NFC").str.strip_chars()).replace("", None)
+        text = unguarded(text.str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()).replace("", None)
+    if len(text) and (text[0] or "").endswith(".0") and text.str.contains(r"^\d+\.0$").all():
+        text = text.str.strip_suffix(".0")  # as pandas saves whole numbers beside an empty cell
     return text

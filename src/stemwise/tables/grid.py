@@ -44,7 +44,7 @@ class Heading:
     @property
     def form(self) -> tuple[str, ...]:
         header = (f"header in row {self.row}",) if self.row > 1 else ()
-        return header + ((f"units in row {self.last_row}",) if self.last_row > self.row else ())
+        return header + ((f"units in row {self.last_row}",) if self.units else ())
 
 
 def find_heading(head: Sequence[Row], source: str) -> Heading:
@@ -83,7 +83,9 @@ def find_heading(head: Sequence[Row], source: str) -> Heading:
     headers = distinct([name or f"column {at + 1}" for at, name in enumerate(typed)])
     unnamed = [header for header, name in zip(headers, typed) if not name]
     units = {headers[at]: c for at, c in names[best + 1].items() if at < len(headers)} if is_units(best + 1) else {}
-    return Heading(best + 1, best + 1 + bool(units), headers, unnamed, units)
+    under = "".join(filled[best + 1].values()) if best + 1 < len(head) else ""
+    is_rule = bool(under) and not under.strip("-\u2013\u2014=_:")
+    return Heading(best + 1, best + 1 + bool(units or is_rule), headers, unnamed, units)
 
 
 def data_rows(cells: pl.DataFrame, first_row: int, is_last: bool) -> tuple[pl.DataFrame, IntArray, tuple[str, ...]]:

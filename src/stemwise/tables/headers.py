@@ -61,7 +61,7 @@ def without_unit(header: str) -> tuple[str, str | None]:
 @lru_cache(maxsize=8192)
 def split_header(header: str) -> tuple[str, str | None]:
     """The `normalised` name and the unit of length, area or percent: 'DAP (cm)' and 'dap_cm' give ('dap', 'cm')."""
-    name, unit = without_unit(_REPEAT_MARK.sub("", header.strip())[:200])
+    name, unit = without_unit(unicodedata.normalize("NFKC", _REPEAT_MARK.sub("", header.strip())[:200]))
     if not unit and (joined := re.fullmatch(r"(?i)(\w{2,}?)(mm|cm|m|ft)", name)) and not is_known(name):
         name, unit = (joined[1], joined[2].lower()) if is_known(joined[1]) else (name, None)
     return normalised(name), unit
@@ -72,12 +72,17 @@ def is_known(name: str) -> bool:
     return any(squeezed(name) in meanings(topic) for topic in ("headers", "weak_headers", "unsettled_headers"))
 
 
+def is_pattern(header: str) -> bool:
+    """Whether polars would take a header for a pattern of names."""
+    return header == "*" or (header.startswith("^") and header.endswith("$"))
+
+
 def distinct(headers: list[str]) -> list[str]:
-    """Headers with ' #2', ' #3' after those that repeat an earlier one."""
+    """Headers with ' #2', ' #3' after those that repeat an earlier one, and patterns put in brackets."""
     seen: dict[str, None] = {}
     repeats: dict[str, int] = {}
     for header in headers:
-        name = header
+        name = header = f"({header})" if is_pattern(header) else header
         while name in seen:
             repeats[header] = repeats.get(header, 1) + 1
             name = f"{header} #{repeats[header]}"

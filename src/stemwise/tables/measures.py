@@ -11,7 +11,7 @@ import polars as pl
 from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import OptionError, did_you_mean
 from stemwise.tables.faults import Faults
-from stemwise.tables.headers import distinct
+from stemwise.tables.headers import distinct, normalised
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table
 from stemwise.tables.plausibility import Assumed, require_plausible
@@ -116,6 +116,8 @@ class ColumnReader:
         for role in self._units:
             self._empty_impossible(_QUANTITIES[role], columns)
         self._derive(columns)
+        if table.form and "species" in labels:
+            columns.notes += _spelling_notes(labels["species"])
         return columns
 
     def require_plausible(self, table: Table, values: dict[str, FloatArray]) -> None:
@@ -276,6 +278,14 @@ def was_read_before(table: Table) -> bool:
 
 def with_original_rows(table: Table) -> Table:
     return replace(table, rows=table.table["row"].to_numpy()) if was_read_before(table) else table
+
+
+def _spelling_notes(species: pl.Series) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for name in species.drop_nulls().unique(maintain_order=True).head(5000).to_list():
+        spellings.setdefault(normalised(name) or name, []).append(name)
+    alike = [" and ".join(map(repr, names[:3])) for names in spellings.values() if len(names) > 1]
+    return [f"Spelled almost alike, yet counted as different species: {'; '.join(alike[:3])}."] if alike else []
 
 
 def _mean_of_measured(parts: FloatArray) -> FloatArray:

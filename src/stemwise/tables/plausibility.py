@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from stemwise.tables.units import METRES
 _FEWEST = 5  # an odd tree or two is no evidence of a wrong unit
 _LIKELY_PAIRS = [("mm", "m"), ("in", "ft"), ("cm", "dm"), ("cm", "ft"), ("cm", "cm"), ("mm", "dm"), ("m", "m")]
 _LIKELY_PAIRS += [("mm", "cm"), ("cm", "m"), ("mm", "mm"), ("dm", "m")]
+
+_AREAS = (("plot_area", "m2", 2, math.inf, "ha"), ("stratum_area", "ha", 0, 200_000, "m2"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +36,10 @@ def require_plausible(values: Mapping[str, FloatArray], assumed: Mapping[str, As
         # Some of a felled stem's measurements are near the butt, and some are near the top.
         _require_ratio(sample, assumed, name, "dbh", (0.5, 2.0) if are_stems else (0.06, 4.0), usual=1.05)
     _require_ratio(sample, assumed, "h", "height", (0.1, 1.8) if are_stems else (0.0, 6.0), usual=0.85)
-    for name, low, high, likely in (("plot_area", 2, math.inf, "ha"), ("stratum_area", 0, 200_000, "m2")):
+    for name, inside, low, high, likely in _AREAS:
         typical = _quantile(sample[name], fewest=1) if name in sample and not assumed[name].is_confirmed else None
         if typical and not low <= typical <= high:
-            problem = f"{assumed[name].header!r} is not likely in {assumed[name].unit}."
+            problem = f"{assumed[name].header!r} is typically {typical:,.6g} {inside}, which is not likely."
             raise _wrong_unit(problem, {name: likely}, assumed, name)
     if {"bark", "d"} <= sample.keys() and not assumed["bark"].is_confirmed:
         with np.errstate(all="ignore"):
@@ -72,10 +75,10 @@ def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, 
         f"{assumed[name].header!r} is typically {size:.4g} {assumed[name].unit}" for name, size in written.items()
     )
     problem += ", which is not likely for trees."
-    for pair in _LIKELY_PAIRS:
+    for tallest, pair in product((45, math.inf), _LIKELY_PAIRS):  # a usual forest is likelier than one of giants
         units = {name: u for name, u in zip(typical, pair) if name in written and not assumed[name].is_confirmed}
         sizes = typical | {name: written[name] * _scale(name, unit) for name, unit in units.items()}
-        if _is_a_forest(*sizes.values()):
+        if _is_a_forest(*sizes.values()) and (sizes["height"] or 0) <= tallest:
             changed = {name: unit for name, unit in units.items() if unit != assumed[name].unit}
             raise _wrong_unit(
                 problem, {_family(name, sample): unit for name, unit in changed.items()}, assumed, *changed
@@ -113,7 +116,7 @@ def _require_ratio(
     ratio = _upper_ratio(sample, part, whole)
     if not ratio or bounds[0] <= ratio <= bounds[1] or part not in assumed or assumed[part].is_confirmed:
         return
-    problem = f"{assumed[part].header!r} reaches {ratio:.2g} times {assumed[whole].header!r}, which is not likely."
+    problem = f"{assumed[part].header!r} reaches {ratio:.3g} times {assumed[whole].header!r}, which is not likely."
     changes = [(part, unit, ratio * size / METRES[assumed[part].unit]) for unit, size in METRES.items()]
     if whole == "dbh" and not assumed[whole].is_confirmed:
         changes.append((whole, "in", ratio * METRES[assumed[whole].unit] / METRES["in"]))

@@ -11,7 +11,7 @@ import polars as pl
 from stemwise.errors import DataError, did_you_mean
 from stemwise.tables import limits
 from stemwise.tables.grid import Block
-from stemwise.tables.headers import distinct
+from stemwise.tables.headers import distinct, is_pattern
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.text_files import text_blocks
 
@@ -31,7 +31,7 @@ def source_name(table: TableLike) -> str:
 def blocks(table: TableLike, options: ReadOptions, block_rows: int | None = None) -> Iterator[Block]:
     """One block or, given `block_rows`, as many as keep a CSV or Parquet file from being in memory at once."""
     if not is_path(table):
-        frame = _frame(table)
+        frame = _literally_named(_frame(table))
         limits.require_few_columns(frame.width, "The data frame")
         yield Block(frame, np.arange(1, len(frame) + 1))
         return
@@ -75,12 +75,18 @@ def _parquet_blocks(path: Path, block_rows: int | None) -> Iterator[Block]:
         if not block_rows:
             limits.require_within(columns * length, limits.PARQUET_CELLS, "cells", path.name, _SPLIT_HINT)
         for start in range(0, length or 1, block_rows or length or 1):
-            cells = scan.slice(start, block_rows).collect()
+            cells = _literally_named(scan.slice(start, block_rows).collect())
             yield Block(
                 cells, np.arange(start + 1, start + len(cells) + 1), ("Parquet",), is_whole=len(cells) == length
             )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"{path.name} is a damaged or cut-short Parquet file.", hint="Export it again.") from error
+
+
+def _literally_named(frame: pl.DataFrame) -> pl.DataFrame:
+    if any(map(is_pattern, frame.columns)):
+        return pl.DataFrame(column.alias(name) for column, name in zip(frame.get_columns(), distinct(frame.columns)))
+    return frame
 
 
 def _frame(table: TableLike) -> pl.DataFrame:

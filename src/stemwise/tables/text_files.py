@@ -51,10 +51,11 @@ def _encoding(sample: bytes, source: str) -> str:
     return match.encoding
 
 
-def _not_a_table(source: str) -> DataError:
+def _not_a_table(source: str, why: str = "") -> DataError:
     return DataError(
         f"{source} does not look like a table.",
-        hint="Save it as CSV, xlsx, xls, ods or Parquet. If it is CSV, name its encoding with --encoding.",
+        why,
+        "Save it as CSV, xlsx, xls, ods or Parquet. If it is CSV, name its encoding with --encoding.",
     )
 
 
@@ -71,7 +72,9 @@ def _separator(head: str, options: ReadOptions) -> str:
 def _blocks(file: TextIO, source: str, options: ReadOptions, block_rows: int | None) -> Iterator[Block]:
     text = _whole_rows(file, _HEAD_CHARACTERS if block_rows else -1).removeprefix("\ufeff")
     head = text[:_HEAD_CHARACTERS]
-    if "\0" in head or re.match(r'\s*(%PDF|<[?!a-zA-Z]+[\s>]|\{\s*["\\]|\[\s*[\[{])', head):
+    if "\0" in head:
+        raise _not_a_table(source, "It holds NUL bytes, which text does not.")
+    if re.match(r'\s*(%PDF|<[?!a-zA-Z]+[\s>]|\{\s*["\\]|\[\s*[\[{])', head):
         raise _not_a_table(source)
     separator = _separator(head, options)
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':

@@ -75,7 +75,7 @@ def lengthened(table: Table, stations: list[Station], options: ReadOptions) -> t
         if role != "bark":  # an empty cell or a zero is a height that the tree does not reach
             measured |= (np.abs(values) > 0) | ((values == 0) & is_relative & (positions == 100))
             measured[unreadable] = True
-        roles[role], units[name] = (name,), _only({station.unit for station in own} - {None}, table) or ""
+        roles[role], units[name] = (name,), _only({station.unit for station in own} - {None}, table) or "cm"
     measured[:: len(places)] |= ~measured.reshape(-1, len(places)).any(axis=1)  # to be listed as set aside
     for role, name, wanted in (("h", "the headers", ~is_relative), ("h_percent", "the % headers", is_relative)):
         if wanted.any():
