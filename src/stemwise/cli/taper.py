@@ -1,10 +1,13 @@
+import json
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from stemwise.cli.common import WorkFlags, listed, show
 from stemwise.cli.reading import ReadFlags
+from stemwise.errors import OptionError
 
 
 def taper(
@@ -20,6 +23,13 @@ def taper(
     bark: Literal["over", "under"] | None = None,
     pool: Annotated[bool, Parameter(negative=())] = False,
     covariates: str = "",
+    correlation: Literal["car1", "car2"] | None = None,
+    variance: Literal["dbh", "diameter"] | None = None,
+    tree_effects: str = "",
+    plot_effects: str = "",
+    setting: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    search: Literal["halving", "full", "none"] | None = None,
+    protocol: Literal["nothofagus", "teak"] | None = None,
     seed: int = 0,
     read: ReadFlags = ReadFlags(),
     work: WorkFlags = WorkFlags(),
@@ -48,6 +58,20 @@ def taper(
         Fit all species as one.
     covariates
         Further tree columns for the models that can use them, such as age, with commas between.
+    correlation
+        Fit the equations with errors that are correlated along the stem.
+    variance
+        Fit the equations with an error that grows as a power of dbh, or of the diameter.
+    tree_effects
+        The coefficients that vary between trees, with commas between, or how many to choose.
+    plot_effects
+        The same, between plots.
+    setting
+        A model's own setting, such as adam_net.hidden=40,20 or catboost.tune=true. May be repeated.
+    search
+        Choose the layers of adam_net among 476, and compare on 20% of the trees. A full search resumes if stopped.
+    protocol
+        Repeat a published study, with its own models and tables, on these stems.
     seed
         Decides the folds and every search.
     """
@@ -58,7 +82,47 @@ def taper(
         "covariates": listed(covariates),
         "bark": bark,
         "pool": pool,
+        "error_structure": {
+            "correlation": correlation,
+            "variance": variance,
+            "tree_effects": tree_effects,
+            "plot_effects": plot_effects,
+        },
     }
+    shared: dict[str, Any] = {"settings": _model_settings(setting), "seed": seed}
     with work.running():
-        blocks = run_taper(stems, out, read.options(), folds=folds, by=by, test_share=test_share, seed=seed, **choice)
+        if protocol is None:
+            shared |= {"folds": folds, "test_share": test_share, "search": None if search == "none" else search}
+            blocks = run_taper(stems, out, read.options(), by=by, **shared, **choice)
+        else:
+            from stemwise.workflows.taper_protocols import run_nothofagus_protocol, run_teak_protocol
+
+            others = (formula, covariates, correlation, variance, tree_effects, plot_effects)
+            fixed = (search or folds != 10) if protocol == "teak" else (by != "tree" or test_share)
+            if models != "default" or any(others) or fixed:
+                allowed = "--by, --test-share" if protocol == "teak" else "--search, --folds"
+                hint = f"It takes {allowed}, --setting, --bark and --pool."
+                raise OptionError(f"The {protocol} protocol has its own models and splits.", hint=hint)
+            shared |= {"bark": bark, "pool": pool}
+            if protocol == "teak":
+                blocks = run_teak_protocol(stems, out, read.options(), by=by, test_share=test_share, **shared)
+            else:
+                blocks = run_nothofagus_protocol(stems, out, read.options(), search=search, folds=folds, **shared)
     show(blocks)
+
+
+def _model_settings(entries: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+    """From `model.name=value`. A value is a number, numbers with commas between, true, false, none or a word."""
+    settings: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        if not (parts := re.fullmatch(r"(\w+)\.(\w+)=(.+)", entry)):
+            raise OptionError(f"Cannot read the setting {entry!r}.", hint="Write it as in adam_net.epochs=500.")
+        model, name, text = parts.groups()
+        if name in ("seed", "sample", "name", "x", "y", "groups"):
+            raise OptionError(f"{name!r} is not a setting of {model}.", hint="The seed is given by --seed.")
+        try:
+            values = json.loads(f"[{text.lower().replace('none', 'null')}]")
+        except ValueError:
+            values = [text]
+        settings.setdefault(model, {})[name] = values[0] if len(values) == 1 else values
+    return settings

@@ -11,6 +11,7 @@ from stemwise.errors import FitError, OptionError, require_choice
 from stemwise.learn.base import Scaling, require_count, validation_rows
 from stemwise.learn.network import LearningCurve, Network, glorot_vector, require_epochs
 
+EPOCHS, PATIENCE, VALIDATION_SHARE = 2000, 200, 0.2
 Singles = NDArray[np.float32]
 
 
@@ -110,9 +111,9 @@ def fit_adam_net(
     batch_size: int = Architecture.batch_size,
     dropout: float = Architecture.dropout,
     learning_rate: float = Architecture.learning_rate,
-    epochs: int = 2000,
-    patience: int | None = 200,
-    validation: float = 0.2,
+    epochs: int = EPOCHS,
+    patience: int | None = PATIENCE,
+    validation: float = VALIDATION_SHARE,
     emphasis: Sequence[float] | None = None,
 ) -> Network:
     """Minimise the mean squared error of standardised targets, with dropout before the output layer.

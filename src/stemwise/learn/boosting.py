@@ -87,6 +87,8 @@ def fit_catboost(
     chosen = {"depth": depth, "learning_rate": learning_rate, "l2_leaf_reg": l2_leaf_reg}
     fixed: dict[str, Any] = {"iterations": iterations, "random_seed": seed}
     if bins is not None:
+        for count in (bins := np.ravel(bins).tolist()):
+            require_count("bins", count, 255)
         fixed["per_float_feature_quantization"] = [f"{index}:border_count={n - 1}" for index, n in enumerate(bins)]
     return as_arrays(train_catboost(x, y, fixed | (_tuned(x, y, groups, fixed) if tune else chosen)))
 

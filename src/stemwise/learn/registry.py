@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stemwise.arrays import FloatArray, IntArray
-from stemwise.errors import FitError, require_choice
+from stemwise.errors import FitError, OptionError, require_choice
 from stemwise.learn.adam import fit_adam_net
 from stemwise.learn.base import Learner
 from stemwise.learn.boosting import fit_catboost
@@ -38,8 +39,13 @@ def fit_learner(
     Rows with the same label in `groups` (a tree, plot or board) stay together in every inner split.
     """
     require_choice("learner", name, LEARNERS)
-    for setting in settings:
-        require_choice(f"{name} setting", setting, settings_of(name))
+    defaults = settings_of(name)
+    for setting, value in settings.items():
+        require_choice(f"{name} setting", setting, defaults)
+        if isinstance(defaults[setting], Real) and not isinstance(value, Real) and setting != "patience":
+            raise OptionError(
+                f"The setting {setting!r} cannot be {value!r}.", hint=f"Its default is {defaults[setting]}."
+            )
     x, y, groups = checked_rows(x, y, groups)
     return LEARNERS[name](x, y, groups=groups, seed=seed % 2**32, **settings)
 

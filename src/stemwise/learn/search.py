@@ -15,7 +15,7 @@ from stemwise.errors import DataError
 from stemwise.files import PathLike, output_file
 from stemwise.learn.adam import Architecture, Run, TrainingRows
 from stemwise.learn.network import Network, require_epochs
-from stemwise.parallel import run_tasks, seed_for, stream_tasks
+from stemwise.parallel import run_tasks, stream_tasks
 
 WIDTHS = (40, 35, 30, 25, 20, 15, 10)
 KEPT_SHARE = 1 / 3
@@ -48,7 +48,7 @@ def search_by_halving(
 ) -> Search:
     """Train all a little, and the best third further, round after round (Jamieson and Talwalkar 2016)."""
     require_epochs(epochs, patience)
-    runs, rounds = [_start(rows, seed, architecture) for architecture in grid], []
+    runs, rounds = [Run.start(rows, architecture, seed) for architecture in grid], []
     for number, share in enumerate(ROUND_SHARES, 1):
         limit, label = math.ceil(share * epochs), f"Searching networks, round {number} of {len(ROUND_SHARES)}"
         runs = run_tasks(partial(Run.until, epochs=limit, patience=patience), runs, label, threads=True)
@@ -82,12 +82,8 @@ def search_full_grid(
     return Search(_finalists(run_tasks(train, best, "Training the best again", threads=True)), ((len(grid), epochs),))
 
 
-def _start(rows: TrainingRows, seed: int, architecture: Architecture) -> Run:
-    return Run.start(rows, architecture, seed_for(seed, architecture))
-
-
 def _train(rows: TrainingRows, seed: int, epochs: int, patience: int | None, architecture: Architecture) -> Run:
-    return _start(rows, seed, architecture).until(epochs, patience)
+    return Run.start(rows, architecture, seed).until(epochs, patience)
 
 
 def _score(run: Run) -> float:

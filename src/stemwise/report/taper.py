@@ -7,6 +7,7 @@ import polars as pl
 from stemwise.evaluate.folds import ALWAYS_TRAINS
 from stemwise.report import taper_figures
 from stemwise.report.figures import ranking_figure
+from stemwise.report.networks import learning_curve_blocks, search_blocks
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
 from stemwise.taper.fitting import candidate
 from stemwise.taper.model import TaperModel
@@ -31,6 +32,8 @@ def taper_report(ranking: TaperRanking) -> str:
         Section("The model", model_blocks(ranking.best)),
         Section("Ranking", _ranking_blocks(ranking)),
         Section("Errors on held-out trees", _error_blocks(ranking)),
+        Section("Network search", search_blocks(ranking.search) if ranking.search else []),
+        Section("Learning curves", learning_curve_blocks({name: s.profile for name, s in ranking.shapes.items()})),
         Section("One more diameter", _calibration_blocks(ranking)),
         Section("Rows set aside", _set_aside_blocks(ranking)),
     ]
@@ -54,7 +57,7 @@ def result_blocks(ranking: TaperRanking) -> list[Block]:
         else "Its errors are"
     )
     if best["rank"] > 1:
-        why += ", leaving out those whose stems rise,"
+        why += ", leaving out those whose stems rise or cannot be cut into logs,"
     why += f" on trees that it was not fitted to ({_splitting(ranking)})."
     if tied := ranked.filter("tied_with_best")["model"].to_list():
         why += f" These data cannot tell it apart from {', '.join(tied)}."
@@ -93,6 +96,8 @@ def model_blocks(model: TaperModel) -> list[Block]:
         )
         formats = {"estimate": ".8g", "standard_error": ".3g", "t": ".1f", "p": ".4f"}
         blocks.append(Table(model.coefficient_table(), caption, headers | {"t": "t", "p": "p"}, formats))
+        for name, equation in model.equations.items():
+            blocks += [f"Errors of the fit ({name}):", Code(equation.errors.lines())] if equation.errors else []
     reach = model.shape.extents[-1].reach
     blocks.append(
         f"It was fitted to {model.shape.extents[-1]}, measured from {reach.lowest:g} m up to {reach.highest:.1%} of the "

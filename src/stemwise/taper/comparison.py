@@ -13,14 +13,18 @@ from stemwise.errors import DataError, OptionError, require_choice
 from stemwise.evaluate.comparison import HeldOut, attempt, cross_predict, rank_models
 from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds, codes
 from stemwise.evaluate.statistics import durbin_watson, fit_statistics, training_criteria
+from stemwise.files import PathLike
 from stemwise.parallel import run_tasks
 from stemwise.taper.catalogue import EQUATIONS
+from stemwise.taper.error_structures import with_error_structure
 from stemwise.taper.fitting import MODELS, candidate, checked_stems, completed, fit_shape, predict_fold
+from stemwise.taper.network_search import TEST_SHARE, SearchPlan, search_diameters
 from stemwise.taper.ranking import TaperRanking
 from stemwise.taper.sample import Sample, measured_rows, sample_of
 from stemwise.taper.shape import StemShape
 from stemwise.taper.stems import STUMP, knot_heights
-from stemwise.taper.volumes import cumulative_smalian, whole_smalian
+from stemwise.taper.two_phase import own_volumes
+from stemwise.taper.volumes import scored_volumes, whole_smalian
 
 MARKED_RISE = 0.05  # of dbh
 SHAPE_CHECK_TREES = 400
@@ -38,34 +42,53 @@ def compare_taper(
     pool: bool = False,
     covariates: Sequence[str] = (),
     settings: Settings | None = None,
+    error_structure: Mapping[str, Any] | None = None,
+    search: str | None = None,
+    checkpoints: PathLike | None = None,
     seed: int = 0,
 ) -> TaperRanking:
     """Rank taper models by their diameter error on held-out trees, and refit the best to all trees.
 
     `models` holds names, typed formulas, and the sets "default", "equations" and "all". Whole groups of `by` ("tree",
     "plot" or "stratum") are held out, in `folds` folds or as one `test_share`. `settings` gives a model's own settings
-    under its name. The other arguments are those of `fit_taper`.
+    under its name, and `error_structure` gives every equation the same ones, such as {"correlation": "car1"}.
+    `search` ("halving" or "full") first chooses the layers of `adam_net` on the training trees of one split; see
+    `search_networks`. The other arguments are those of `fit_taper`.
     """
     stems, settings = checked_stems(stems), settings or {}
     sample, (table, _) = sample_of(stems, bark, pool, covariates), measured_rows(stems, bark)
     names = model_names(models, covariates)
+    if search:
+        names, test_share = list(dict.fromkeys([*names, "adam_net"])), TEST_SHARE if test_share is None else test_share
     for name in settings:
         require_choice("model with settings", name, names)
+    settings = with_error_structure(settings, names, error_structure or {})
     strata = sample.rows.species if by == "tree" else None
     unit = "strata" if by == "stratum" else f"{by}s"
     fold = assign_folds(_groups(table, sample, by), folds, test_share=test_share, strata=strata, seed=seed, unit=unit)
+    found = None
+    if search:
+        found = search_diameters(
+            sample, fold == 0, SearchPlan.of(search, seed, checkpoints, settings.get("adam_net", {}))
+        )
+        settings = {**settings, "adam_net": found.settings}
     held_out, fits = _run(sample, names, fold, seed, settings)
     rises = {name: _greatest_rise(shape, sample) for name, (shape, _) in fits.items()}
     if fits and min(rises.values()) > MARKED_RISE:  # there must be a best whose stems are possible
         more_held_out, more_fits = _run(sample, ["auto"], fold, seed, settings)
         held_out, fits, rises = held_out + more_held_out, fits | more_fits, rises | {"auto": 0.0}
-    ranking = _ranking(sample, held_out, fits, rises, fold)
+    hollow = [name for name, (shape, _) in fits.items() if not shape.profile.is_solid]
+    volumes = cross_predict(partial(_own_volumes, sample, seed, settings), hollow, fold, "Two-phase volumes")
+    own = {model.name: model.predicted for model in volumes if model.predicted is not None}
+    ranking = _ranking(sample, held_out, fits, rises, fold, own)
     name, rmse = ranking.filter("best").select("model", "rmse").row(0)
     predicted = {model.name: model.predicted for model in held_out if model.predicted is not None}
     complete = predicted[name] if test_share is None else None
     best = completed(sample, name, seed, settings.get(name, {}), fits[name], complete)
     shapes = {name: shape for name, (shape, _) in fits.items()}
-    return TaperRanking(ranking, replace(best, held_out_rmse=rmse), stems, sample, fold, by, predicted, shapes)
+    return TaperRanking(
+        ranking, replace(best, held_out_rmse=rmse), stems, sample, fold, by, predicted, shapes, own, found
+    )
 
 
 def model_names(models: str | Sequence[str] | None, covariates: Sequence[str] = ()) -> list[str]:
@@ -102,6 +125,10 @@ def _predict(sample: Sample, seed: int, settings: Settings, name: str, test: Boo
     return predict_fold(sample, name, seed, settings.get(name, {}), test)
 
 
+def _own_volumes(sample: Sample, seed: int, settings: Settings, name: str, test: BoolArray) -> FloatArray:
+    return own_volumes(fit_shape(sample.take(~test), name, seed, settings.get(name, {}))[0], sample.take(test))
+
+
 def _greatest_rise(shape: StemShape, sample: Sample) -> float:
     """The most that a stem thickens on the way up from the stump, as a share of dbh, over the sample's sizes."""
     order = np.argsort(sample.trees.dbh)
@@ -116,14 +143,16 @@ def _ranking(
     fits: Mapping[str, tuple[StemShape, float]],
     rises: Mapping[str, float],
     fold: IntArray,
+    own: Mapping[str, FloatArray],
 ) -> pl.DataFrame:
     rising = [name for name, rise in rises.items() if rise > MARKED_RISE]
     scored = np.where(sample.below_tip, fold, ALWAYS_TRAINS)
-    table = rank_models(sample.d, held_out, scored, sample.tree, barred=rising)
+    barred = [*rising, *own] if fits.keys() - {*rising, *own} else rising  # the best should serve for logs too
+    table = rank_models(sample.d, held_out, scored, sample.tree, barred=barred)
     details = pl.DataFrame(
         {
             "model": model.name,
-            **_volume_errors(sample, model.predicted, fold != ALWAYS_TRAINS),
+            **_volume_errors(sample, model.predicted, own.get(model.name), fold != ALWAYS_TRAINS),
             **_training_figures(sample, fits[model.name][0]),
             "stem_rises": model.name in rising,
             "why": f"Stems rise by up to {rises[model.name]:.0%} of dbh." if model.name in rising else None,
@@ -135,11 +164,11 @@ def _ranking(
     return table.select(pl.exclude("note", "why"), note=pl.coalesce(pl.col("why").cast(pl.String), "note"))
 
 
-def _volume_errors(sample: Sample, predicted: FloatArray, held: BoolArray) -> dict[str, float]:
+def _volume_errors(sample: Sample, predicted: FloatArray, own: FloatArray | None, held: BoolArray) -> dict[str, float]:
     """Observed and predicted diameters go through the same Smalian sum, so its own bias cancels."""
-    sample, predicted = sample.take(held), predicted[held]
-    whole = fit_statistics(whole_smalian(sample, sample.d), whole_smalian(sample, predicted))
-    running = fit_statistics(cumulative_smalian(sample, sample.d), cumulative_smalian(sample, predicted))
+    sample = sample.take(held)
+    estimated = scored_volumes(sample, predicted[held], None if own is None else own[held])
+    running, whole = map(fit_statistics, scored_volumes(sample, sample.d), estimated)
     return {
         "volume_rmse": whole["rmse"],
         "volume_rmse_percent": whole["rmse_percent"],

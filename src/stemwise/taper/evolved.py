@@ -26,7 +26,7 @@ def fit_evolved(sample: Sample, seed: int, form: str = "relative", **settings: A
     sample = sample.take(sample.below_tip)
     inputs = replace(stem_inputs("genetic_programming", sample, form), species=(), shares=())
     relative, plausible = form == "relative", plausible_stems(sample, seed)
-    x, y = inputs.matrix(sample.h, sample.rows), sample.d / sample.rows.dbh if relative else sample.d
+    x, y = inputs.examples(sample, relative)
     settings |= {"names": inputs.features + inputs.covariates, "plausible": inputs.matrix(*plausible)}
     found = cast(EvolvedFormula, fit_learner("genetic_programming", x, y, groups=sample.tree, seed=seed, **settings))
     text = f"z = h/height; dbh*({found.formula.text})" if relative else found.formula.text

@@ -120,7 +120,7 @@ def completed(
     elif held_out is None and len(sample.starts) >= MIN_TREES:
         held_out = _cross_predicted(sample, name, seed, settings)
     predicted = shape.uncalibrated(sample.h, sample.rows) if held_out is None else held_out
-    variation = fit_variation(sample, sample.d - predicted, held_out is not None)
+    variation = fit_variation(sample, sample.d - predicted, held_out is not None) if shape.profile.is_solid else None
     return TaperModel(
         name,
         replace(shape, bark=fit_bark(sample), variation=variation),

@@ -74,6 +74,10 @@ class StemInputs(Record, kind="stem_inputs"):
         columns = np.broadcast_arrays(*self.columns(h, trees))
         return np.reshape(columns, (len(columns), -1)).T
 
+    def examples(self, sample: Sample, relative: bool) -> tuple[FloatArray, FloatArray]:
+        """Inputs and targets to learn from."""
+        return self.matrix(sample.h, sample.rows), sample.d / sample.rows.dbh if relative else sample.d
+
     def mixture(self, trees: Cohort) -> list[tuple[float, Cohort]]:
         """Weights and cohorts whose predictions add up to these trees': an unseen species gets the mean of the rest."""
         if not self.species or trees.species in self.species:
@@ -115,9 +119,9 @@ def fit_taper_learner(name: str, sample: Sample, seed: int, form: str = "relativ
     """One learner for all the sample's species. `settings` are the learner's own."""
     sample = sample.take(sample.below_tip)
     inputs, relative = stem_inputs(name, sample, form), form == "relative"
-    x, y = inputs.matrix(sample.h, sample.rows), sample.d / sample.rows.dbh if relative else sample.d
-    settings = form_settings(name, inputs, len(sample.starts), relative) | settings
-    return LearnerProfile(fit_learner(name, x, y, groups=sample.tree, seed=seed, **settings), inputs, relative)
+    settings = _form_settings(name, inputs, len(sample.starts), relative) | settings
+    learner = fit_learner(name, *inputs.examples(sample, relative), groups=sample.tree, seed=seed, **settings)
+    return LearnerProfile(learner, inputs, relative)
 
 
 def stem_inputs(name: str, sample: Sample, form: str) -> StemInputs:
@@ -125,13 +129,14 @@ def stem_inputs(name: str, sample: Sample, form: str) -> StemInputs:
     return StemInputs.of(sample, FEATURES_BY_FORM[form][name])
 
 
-def form_settings(name: str, inputs: StemInputs, trees: int, relative: bool) -> dict[str, Any]:
-    """The learner's settings that belong to the form."""
+def network_emphasis(inputs: StemInputs, relative: bool) -> list[float] | None:
+    features = [SIZE_EMPHASIS if feature in ("dbh", "height", "h") else 1.0 for feature in inputs.features]
+    return features + [SIZE_EMPHASIS] * (len(inputs.covariates) + len(inputs.species)) if relative else None
+
+
+def _form_settings(name: str, inputs: StemInputs, trees: int, relative: bool) -> dict[str, Any]:
     if name == "gaussian_process":
         return {"group_effect": relative, "length_per_input": relative}
-    if not relative:
-        return {}
     if name == "catboost":
-        return {"bins": [min(max(trees // TREES_PER_SIZE_CLASS, 2), 255)] * 2}
-    features = [SIZE_EMPHASIS if feature in ("dbh", "height", "h") else 1.0 for feature in inputs.features]
-    return {"emphasis": features + [SIZE_EMPHASIS] * (len(inputs.covariates) + len(inputs.species))}
+        return {"bins": [min(max(trees // TREES_PER_SIZE_CLASS, 2), 255)] * 2 if relative else None}
+    return {"emphasis": network_emphasis(inputs, relative)}

@@ -14,6 +14,8 @@ from stemwise.taper.trees import Cohort, TreeBatch
 class Profile(Record):
     # False for stepped or kinked learners, whose volumes come from a fine table in place of quadrature.
     smooth: ClassVar[bool] = True
+    # False where volumes are not the integral of the diameters. Such a model is never bucked or calibrated.
+    is_solid: ClassVar[bool] = True
 
     def raw(self, h: FloatArray, trees: Cohort) -> FloatArray:
         """Diameter [cm] at `h` [m], whose last axis runs over the trees. It may be negative or NaN."""

@@ -13,13 +13,14 @@ from stemwise.evaluate.statistics import error_statistics, fit_statistics
 from stemwise.tables.stems import Stems
 from stemwise.taper.calibration import estimate_form
 from stemwise.taper.model import TaperModel
+from stemwise.taper.network_search import NetworkSearch
 from stemwise.taper.sample import Sample, measured_rows
 from stemwise.taper.shape import StemShape
 from stemwise.taper.stems import knot_position
 from stemwise.taper.trees import Measurements
 from stemwise.taper.variation import Variation, hats
 from stemwise.taper.variation_fitting import fit_variation
-from stemwise.taper.volumes import cumulative_smalian, whole_smalian
+from stemwise.taper.volumes import scored_volumes, whole_smalian
 
 SIZE_CLASSES = 5
 UPPER_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
@@ -40,6 +41,8 @@ class TaperRanking:
     held_out_by: str
     predicted: Mapping[str, FloatArray]
     shapes: Mapping[str, StemShape]
+    own_volumes: Mapping[str, FloatArray]  # out of fold, for models whose volumes are not those of their diameters
+    search: NetworkSearch | None
 
     @property
     def predictions(self) -> pl.DataFrame:
@@ -60,14 +63,15 @@ class TaperRanking:
         sample = self.sample.take(held)
         rows = sample.starts if quantity == "volume" else np.flatnonzero(sample.below_tip)
 
-        def values(d: FloatArray) -> FloatArray:
-            if quantity == "volume":
-                return whole_smalian(sample, d)
-            return (d if quantity == "diameter" else cumulative_smalian(sample, d))[rows]
+        def values(d: FloatArray, own: FloatArray | None = None) -> FloatArray:
+            if quantity == "diameter":
+                return d[rows]
+            running, whole = scored_volumes(sample, d, None if own is None else own[held])
+            return whole if quantity == "volume" else running[rows]
 
         base = self._classes(part, sample.take(rows)).with_columns(observed=values(sample.d))
         return pl.concat(
-            base.with_columns(predicted=values(self.predicted[name][held]))
+            base.with_columns(predicted=values(self.predicted[name][held], self.own_volumes.get(name)))
             .group_by("order", part)
             .agg(error_statistics())
             .sort("order", part)
@@ -83,7 +87,7 @@ class TaperRanking:
         held = (self.fold != ALWAYS_TRAINS) & self.sample.below_tip
         sample, predicted = self.sample.take(held), self.predicted[self.best.name][held]
         calibrated = np.tile(predicted, (len(UPPER_SHARES), 1))
-        if len(sample.starts) < 10:
+        if len(sample.starts) < 10 or self.best.name in self.own_volumes:
             return pl.DataFrame()
         for test in held_out_masks(assign_folds(sample.tree, 3)):
             if variation := fit_variation(sample.take(~test), (sample.d - predicted)[~test], held_out=True):

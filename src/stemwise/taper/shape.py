@@ -94,6 +94,8 @@ class StemShape(Record, kind="stem_shape"):
         return flags
 
     def required_variation(self) -> Variation:
+        if not self.profile.is_solid:
+            raise OptionError("A two-phase volume has no calibration or intervals.", hint="Use adam_net.")
         if self.variation is None:
             raise OptionError(
                 "This model does not know how stems vary, which calibration and intervals need.",

@@ -14,7 +14,7 @@ from stemwise.learn.registry import fit_learner
 from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.extent import extents_of
 from stemwise.taper.guard import Reach
-from stemwise.taper.learners import LearnerProfile, fit_taper_learner, form_settings
+from stemwise.taper.learners import LearnerProfile, fit_taper_learner, network_emphasis
 from stemwise.taper.profile import Profile
 from stemwise.taper.sample import Sample
 from stemwise.taper.shape import StemShape
@@ -109,11 +109,35 @@ def fit_two_phase(
     """
     require_choice("kind of diameter to train on", trained_on, ("predicted", "measured"))
     first = fit_taper_learner("adam_net", sample, seed, form, **settings)
-    rows, volume = cumulative_rows(sample)
-    d = rows.d if trained_on == "measured" else guarded(first, sample).uncalibrated(rows.h, rows.rows)
-    x, y = volume_inputs(first, rows.h, d, rows.rows), volume / volume_unit(first, rows.rows)
+    x, y, rows = volume_examples(first, sample, measured=trained_on == "measured")
     settings |= {"hidden": volume_hidden, "emphasis": volume_emphasis(first)}
     return TwoPhaseProfile(first, fit_learner("adam_net", x, y, groups=rows.tree, seed=seed, **settings))
+
+
+def volume_examples(
+    first: LearnerProfile, sample: Sample, measured: bool = False
+) -> tuple[FloatArray, FloatArray, Sample]:
+    """The volume network's inputs and targets, and the rows that they are for."""
+    rows, volume = cumulative_rows(sample)
+    rows, volume = rows.take(rows.h >= STUMP), volume[rows.h >= STUMP]
+    d = rows.d if measured else guarded(first, sample).uncalibrated(rows.h, rows.rows)
+    return volume_inputs(first, rows.h, d, rows.rows), volume / volume_unit(first, rows.rows), rows
+
+
+def volumes_from_stump(shape: StemShape, rows: Sample) -> FloatArray:
+    """The predicted volume [m3] from the stump to each row's height, negative below the stump."""
+    place = np.arange(len(rows)) - rows.starts[rows.owner] + 1
+    heights = np.full((place.max() + 1, len(rows.starts)), STUMP)
+    heights[place, rows.owner] = rows.h
+    volumes = shape.stems(rows.trees).cumulative(heights)
+    return (volumes - volumes[0])[place, rows.owner]
+
+
+def own_volumes(shape: StemShape, rows: Sample) -> FloatArray:
+    """Two columns: the predicted volume [m3] from each tree's lowest measurement to the row, and to the tip."""
+    running = volumes_from_stump(shape, rows)
+    whole = shape.stems(rows.trees).volume(rows.h[rows.starts], np.inf)
+    return np.column_stack([running - running[rows.starts][rows.owner], whole[rows.owner]])
 
 
 def guarded(profile: Profile, training: Sample) -> StemShape:
@@ -129,11 +153,11 @@ def volume_unit(first: LearnerProfile, trees: Cohort | TreeBatch) -> FloatArray:
 
 
 def volume_emphasis(first: LearnerProfile) -> list[float] | None:
-    return [*form_settings("adam_net", first.inputs, 0, True)["emphasis"], 1.0] if first.relative else None
+    return [*emphasis, 1.0] if (emphasis := network_emphasis(first.inputs, first.relative)) else None
 
 
 def cumulative_rows(sample: Sample) -> tuple[Sample, FloatArray]:
-    """Each tree's rows from the stump up, closed by one at the tip, and the Smalian volume [m3] from stump to each.
+    """Each tree's rows, closed by one at the tip, and the Smalian volume [m3] from the stump to each (NaN below it).
 
     Below its lowest measurement a stem is a cylinder.
     """
@@ -149,4 +173,4 @@ def cumulative_rows(sample: Sample) -> tuple[Sample, FloatArray]:
     lowest_h, lowest_d = h[closed.starts], d[closed.starts]
     offset = np.bincount(closed.owner[:-1], smalian(d[:-1], at_stump, under))
     offset -= smalian(lowest_d, lowest_d, np.maximum(lowest_h - STUMP, 0))
-    return closed.take(h >= STUMP), (cumulative_smalian(closed) - offset[closed.owner])[h >= STUMP]
+    return closed, np.where(h >= STUMP, cumulative_smalian(closed, d) - offset[closed.owner], np.nan)

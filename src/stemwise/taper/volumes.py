@@ -66,6 +66,13 @@ def whole_smalian(sample: Sample, d: FloatArray) -> FloatArray:
     return cumulative_smalian(sample, d)[last] + smalian(d[last], 0, sample.trees.height - sample.h[last])
 
 
+def scored_volumes(sample: Sample, d: FloatArray, own: FloatArray | None = None) -> tuple[FloatArray, FloatArray]:
+    """Cumulative and whole-tree volumes: Smalian's of `d`, or the two columns of a model that has its `own`."""
+    if own is None:
+        return cumulative_smalian(sample, d), whole_smalian(sample, d)
+    return own[:, 0], own[sample.starts, 1]
+
+
 def observed_volumes(
     stems: Any, method: str = "smalian", bark: str | None = None, bottom: float = STUMP
 ) -> pl.DataFrame:

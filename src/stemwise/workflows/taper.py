@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.files import PathLike, output_folder
+from stemwise.report.networks import search_table
 from stemwise.report.page import Block
 from stemwise.report.taper import ranking_table, result_blocks, taper_report
 from stemwise.tables.plain import TableLike
@@ -17,10 +18,11 @@ from stemwise.taper.ranking import TaperRanking
 def run_taper(source: TableLike, out: PathLike, reading: dict[str, Any], **comparison: Any) -> list[Block]:
     """Compare, write the results into `out`, and return what to show. `comparison` goes to `compare_taper`."""
     stems = read_stems(source, **reading)
-    ranking = compare_taper(stems, **comparison)
+    ranking = compare_taper(stems, checkpoints=out, **comparison)
     write_taper(ranking, out, [source])
     wrote = f"Wrote report.html, comparison.csv, model.json and the held-out details to {out}"
-    return [*stems.reading, ranking_table(ranking, brief=True), *result_blocks(ranking), wrote]
+    searched = [search_table(ranking.search)] if ranking.search else []
+    return [*stems.reading, *searched, ranking_table(ranking, brief=True), *result_blocks(ranking), wrote]
 
 
 def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None:
@@ -30,6 +32,8 @@ def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None
         write_table(ranking.table, folder / "comparison.csv")
         write_table(ranking.predictions, folder / "held_out_predictions.csv")
         write_table(_breakdowns(ranking), folder / "held_out_errors.csv")
+        if ranking.search:
+            write_table(ranking.search.table, folder / "search.csv")
         write_table(ranking.stems.set_aside, folder / "set_aside.csv")
 
 
