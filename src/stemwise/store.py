@@ -14,6 +14,8 @@ MAX_MODEL_BYTES = 500_000_000
 
 # Importing a subject's entry point declares every record kind that its models are made of.
 _SUBJECTS = {
+    "curve_model": "stemwise.curve.model",
+    "grouped_curve_model": "stemwise.curve.model",
     "height_model": "stemwise.height.fitting",
     "taper_model": "stemwise.taper.fitting",
     "wood_model": "stemwise.wood.comparison",

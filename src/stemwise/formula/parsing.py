@@ -4,11 +4,11 @@ import ast
 import math
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 
 from stemwise.errors import FormulaError, did_you_mean
-from stemwise.formula.expression import Expr, apply, as_expr, named, symbol
+from stemwise.formula.expression import Expr, apply, as_expr, named, symbol, walk
 
 MAX_LENGTH = 5000
 MAX_DEPTH = 100
@@ -36,13 +36,23 @@ _FUNCTIONS = {
     "ln": ("log", 1),
     "abs": ("absolute", 1),
 }
-_TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|`(?P<quoted>[^`]+)`|(?P<name>[^\W\d][\w.]*)")
+_TOKEN = re.compile(r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|`[^`]+`|[^\W\d][\w.]*")
 
 
-def parse_expression(text: str) -> Expr:
+def split_sides(text: str) -> tuple[str, str]:
+    """The two sides of `y ~ a*x^b`, which may also be written `y = a*x^b`."""
+    masked = re.sub(r"`[^`]*`", lambda name: "_" * len(name[0]), text)
+    signs = list(re.finditer("~" if "~" in masked or ";" in masked else r"(?<![<>=])=(?!=)", masked))
+    if len(signs) != 1:
+        raise FormulaError("A formula needs one ~ between its two sides.", hint='Write it as in "y ~ a*x^b".')
+    return text[: signs[0].start()], text[signs[0].end() :]
+
+
+def parse_expression(text: str, taken: Collection[str] = ()) -> Expr:
     """The graph of `text`: arithmetic, perhaps after steps such as `z = h/height;`.
 
     Powers are `^` or `**`. A name with spaces or signs goes between backticks. `log` is the natural logarithm.
+    A step needs a name of its own, which is not one of `taken`.
     """
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"The formula has {len(text)} characters, over the limit of {MAX_LENGTH}.")
@@ -51,13 +61,25 @@ def parse_expression(text: str) -> Expr:
     for definition in definitions:
         match definition:
             case ast.Assign(targets=[ast.Name(id=target)], value=value):
-                name = reader.words[target]
-                reader.steps[name] = named(name, reader.build(value))
+                step, name = reader.build(value), reader.words[target].strip("`")
+                if name in reader.steps or name in reader.symbols or name in taken or name == "pi":
+                    raise reader.error(f"the step {name!r} has a name that is already in use", "Give it another.")
+                reader.steps[name] = named(name, step)
             case _:
                 raise reader.error("only steps such as `z = h/height` may come before a semicolon")
     if not isinstance(last, ast.Expr):
         raise reader.error("it must end in an expression")
-    return reader.build(last.value)
+    expression = reader.build(last.value)
+    if _depth(expression) > MAX_DEPTH:
+        raise reader.error(f"with its steps it is nested more than {MAX_DEPTH} deep")
+    return expression
+
+
+def _depth(expression: Expr) -> int:
+    depths: dict[Expr, int] = {}
+    for node in walk([expression]):
+        depths[node] = max((depths[arg] + (node.op != "named") for arg in node.args), default=0)
+    return depths[expression]
 
 
 class _Reader:
@@ -65,6 +87,7 @@ class _Reader:
         self.text = text
         self.words: dict[str, str] = {}
         self.steps: dict[str, Expr] = {}
+        self.symbols: set[str] = set()
 
     def error(self, cause: str, hint: str = "") -> FormulaError:
         shown = self.text.strip() if len(self.text) < 120 else self.text[:117] + "..."
@@ -92,7 +115,7 @@ class _Reader:
                 raise self.error(f"{token['number'][:20]} is too large")
             return f" {value!r} "
         key = f"_{len(self.words)}"
-        self.words[key] = token["quoted"] or token["name"]
+        self.words[key] = token[0]
         return f" {key} "
 
     def build(self, node: ast.expr, depth: int = 0) -> Expr:
@@ -108,8 +131,7 @@ class _Reader:
             case ast.Constant(value=float(value)):
                 return as_expr(value)
             case ast.Name(id=key):
-                name = self.words[key]
-                return self.steps.get(name, as_expr(math.pi) if name == "pi" else symbol(name))
+                return self._named(self.words[key])
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return -build(operand) if isinstance(sign, ast.USub) else build(operand)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
@@ -119,6 +141,14 @@ class _Reader:
             case ast.Call(func=ast.Name(id=key), args=args, keywords=[]):
                 return self._call(self.words[key], [build(arg) for arg in args])
         raise self.error("only numbers, names, + - * / ^, < and >, and functions are allowed", "Decimals take a point.")
+
+    def _named(self, word: str) -> Expr:
+        if word == "pi":
+            return as_expr(math.pi)
+        if (name := word.strip("`")) in self.steps:
+            return self.steps[name]
+        self.symbols.add(name)
+        return symbol(name)
 
     def _call(self, spelling: str, args: list[Expr]) -> Expr:
         name = spelling.lower()

@@ -24,7 +24,7 @@ def _shortest_number(value: float) -> str:
 
 
 def quoted(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d]\w*", name) else f"`{name}`"
+    return name if re.fullmatch(r"[^\W\d]\w*", name) and name != "pi" else f"`{name}`"
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,6 @@ import numpy as np
 from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.solve.objective import Objective, Regression, Sample, solve_normal, unit
 
-STATS = {"steps": 0, "members": 0}
-
 
 @dataclass
 class _Members:
@@ -70,8 +68,6 @@ class Descent:
                     break
                 now, step, promise, stiffness = now.keep(moving), step[moving], promise[moving], stiffness[moving]
                 rows = rows.take(moving)
-            STATS["steps"] += 1
-            STATS["members"] += len(step) * sample.y.shape[1]
             self._advance(now, rows, step, promise, stiffness)
             # Refused steps mean a corner, and late ones a ridge. Neither has a minimum to find to many digits.
             coarser = now.tolerance * np.where(now.refusals * now.sse > 1e4 * promise, 100, 2 if count > 20 else 1)

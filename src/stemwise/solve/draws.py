@@ -16,7 +16,6 @@ from stemwise.formula.program import Program
 from stemwise.solve.objective import Objective, Regression, Sample
 
 _ONE = as_expr(1)
-_TAIL = 1.8  # a tenth of the draws are over 50 times their typical size, and a tenth under a fiftieth
 _TAKE_PURE_NUMBERS = ("exp", "sin", "cos", "tan", "arctan", "arcsin", "arccos", "sinh", "cosh", "tanh")
 _COMPARE = ("less", "less_equal", "minimum", "maximum")
 
@@ -56,9 +55,10 @@ class Drawer:
     def __call__(self, cube: FloatArray, sample: Sample, kept: FloatArray | None = None) -> FloatArray:
         """A point for each row of `cube`. Where the cube is NaN, the value in `kept` stays."""
         points = np.zeros((len(cube), len(self._objective.names))) if kept is None else kept.copy()
+        tail = 1.8 if len(self._steps) <= 2 else 1.2  # with more to guess at once, fewer draws can be spent far out
         for share, (index, gauge, program) in zip(cube.T, self._steps):
             sizes = np.atleast_2d(program(self._objective.values(points, sample))[0])
-            drawn = _draw(share, gauge, sizes, self._objective.low[index], self._objective.high[index])
+            drawn = _draw(share, gauge, sizes, self._objective.low[index], self._objective.high[index], tail)
             points[:, index] = drawn if kept is None else np.where(np.isnan(share), points[:, index], drawn)
         for pair in self._objective.ordered:
             points[:, pair] = np.sort(points[:, pair], axis=1)
@@ -68,7 +68,9 @@ class Drawer:
 drawer_of = lru_cache(maxsize=256)(Drawer)
 
 
-def _draw(share: FloatArray, gauge: _Gauge | None, sizes: FloatArray, low: float, high: float) -> FloatArray:
+def _draw(
+    share: FloatArray, gauge: _Gauge | None, sizes: FloatArray, low: float, high: float, tail: float
+) -> FloatArray:
     sizes = np.where(np.isfinite(sizes), sizes, 0)
     kind = gauge.kind if gauge else "unknown"
     signed = 2 * share - 1 if kind in ("place", "base") or low < 0 < high else share if low >= 0 else -share
@@ -81,12 +83,12 @@ def _draw(share: FloatArray, gauge: _Gauge | None, sizes: FloatArray, low: float
         logs = np.log(np.clip(abs(sizes), 1e-300, None)) / -gauge.power
         least, most = np.sort([logs.min(axis=1), logs.max(axis=1)], axis=0)
         typical = np.exp(least + (most - least) * abs(signed) ** 2)
-        drawn = np.copysign(typical * odds**_TAIL, signed)
+        drawn = np.copysign(typical * odds**tail, signed)
     else:
         mean, spread = abs(sizes).mean(axis=1), sizes.std(axis=1)
         size = np.where(spread > 1e-6 * mean, np.sqrt(mean * spread), mean)
         typical = np.where(size > 0, size, 1) ** (-1 / (gauge.power if gauge else 1))
-        drawn = np.copysign(typical * odds ** (_TAIL if gauge else 3), signed)
+        drawn = np.copysign(typical * odds ** (tail if gauge else 3), signed)
         if kind == "base":
             drawn = np.exp(drawn)
     if np.isfinite(high - low):

@@ -20,7 +20,7 @@ from stemwise.solve.search import polish, search
 Finder = Callable[[Objective, Sample, int], tuple[FloatArray, FloatArray]]
 METHODS: dict[str, Finder] = {"search": search, "galm": galm_points}
 LOSSES = ("squared", *ROBUST_LOSSES)
-MAX_COEFFICIENTS = 100
+MAX_COEFFICIENTS = 60
 _BATCH_ROWS = 20_000
 
 

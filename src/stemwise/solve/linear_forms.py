@@ -4,11 +4,13 @@
 of a polynomial is linear after squaring. All are found from the expression graph by undoing its outer operations.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from stemwise.formula.derivatives import derivative
 from stemwise.formula.expression import Expr, apply, as_expr, substitute, symbol
+from stemwise.formula.inverses import isolate, undo
 
 OBSERVED = symbol("`observed")  # no typed name can hold a backtick
 _ZERO, _ONE = as_expr(0), as_expr(1)
@@ -76,15 +78,18 @@ def _grow(
 class _Algebra:
     def __init__(self, inputs: frozenset[str], unknowns: set[str]) -> None:
         self.inputs, self.unknowns = inputs, unknowns
-        self._known_terms: dict[Expr, Terms | None] = {}
+        self._terms, self._logarithm = cache(self._find_terms), cache(self._expand_logarithm)  # graphs share parts
 
     def linear_form(self, node: Expr, exact_only: bool) -> LinearForm | None:
         target = OBSERVED
         while (terms := self._terms(node)) is None:
             if exact_only:
                 return None
-            if undone := _undo(node, target, self.unknowns):
+            holders = [arg for arg in node.args if arg.symbols & self.unknowns]
+            if undone := undo(node, target, self.unknowns):
                 node, target = undone
+            elif node.op in ("maximum", "minimum", "where") and len(holders) == 1:
+                node = holders[0]  # true on the rows where the unknowns matter
             elif node.op in ("multiply", "divide", "power"):
                 node, target = self._logarithm(node), apply("log", target)
             else:
@@ -103,7 +108,7 @@ class _Algebra:
         bases = tuple(terms[each] for each in factors)
         return LinearForm(target, stretch, terms.get(_ONE, _ZERO), bases, solved) if solved else None
 
-    def _logarithm(self, node: Expr) -> Expr:
+    def _expand_logarithm(self, node: Expr) -> Expr:
         if not node.symbols & self.unknowns:
             return node.args[0] if node.op == "exp" else apply("log", node)
         match node.op, node.args:
@@ -119,16 +124,14 @@ class _Algebra:
                 return a
         return apply("log", node)
 
-    def _terms(self, node: Expr) -> Terms | None:
+    def _find_terms(self, node: Expr) -> Terms | None:
         """`node` as a sum of factor times basis. Factors hold no input, and bases no unknown."""
         if not node.symbols & self.unknowns:
             return {_ONE: node}
-        if node not in self._known_terms:
-            terms = self._expand(node)
-            if terms is None or len(terms) > _MOST_TERMS:
-                terms = None if node.symbols & self.inputs else {node: _ONE}
-            self._known_terms[node] = terms
-        return self._known_terms[node]
+        terms = self._expand(node)
+        if terms is None or len(terms) > _MOST_TERMS:
+            return None if node.symbols & self.inputs else {node: _ONE}
+        return terms
 
     def _expand(self, node: Expr) -> Terms | None:
         if node.op not in ("add", "subtract", "negative", "multiply", "divide", "where"):
@@ -164,37 +167,9 @@ def _solve_in_turn(factors: list[Expr], unknowns: set[str]) -> dict[str, Expr] |
         index = next((index for index, each in waiting.items() if len(each.symbols & left) == 1), None)
         if index is None:
             return None
-        node, value = waiting.pop(index), factor(index)
-        while node.op != "symbol":
-            if (undone := _undo(node, value, left)) is None:
-                return None
-            node, value = undone
-        solved[node.name] = substitute(value, solved)
+        node = waiting.pop(index)
+        (name,) = node.symbols & left
+        if (value := isolate(node, factor(index), name)) is None:
+            return None
+        solved[name] = substitute(value, solved)
     return solved if solved.keys() == unknowns else None
-
-
-def _undo(node: Expr, value: Expr, unknowns: Collection[str]) -> tuple[Expr, Expr] | None:
-    """If `node` equals `value` and one argument alone holds unknowns: that argument, and what it equals."""
-    holders = [index for index, arg in enumerate(node.args) if not arg.symbols.isdisjoint(unknowns)]
-    match node.op, holders, node.args:
-        case ("add", [0], (inner, other)) | ("add", [1], (other, inner)):
-            return inner, value - other
-        case "subtract", [side], (a, b):
-            return (b, a - value) if side else (a, value + b)
-        case ("multiply", [0], (inner, other)) | ("multiply", [1], (other, inner)):
-            return inner, value / other
-        case "divide", [side], (a, b):
-            return (b, a / value) if side else (a, value * b)
-        case "power", [side], (a, b):
-            return (b, apply("log", value) / apply("log", a)) if side else (a, value ** (1 / b))
-        case "negative", _, (inner,):
-            return inner, -value
-        case "sqrt", _, (inner,):
-            return inner, value**2
-        case "exp", _, (inner,):
-            return inner, apply("log", value)
-        case "log", _, (inner,):
-            return inner, apply("exp", value)
-        case "maximum" | "minimum" | "where", [side], args if node.op != "where" or side:
-            return args[side], value  # true wherever the unknowns matter
-    return None

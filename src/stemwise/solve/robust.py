@@ -7,6 +7,8 @@ import numpy as np
 
 from stemwise.arrays import FloatArray
 
+MEDIAN_ABSOLUTE_NORMAL = 0.6745  # in standard deviations
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -25,7 +27,7 @@ class Loss:
 
 
 def _standardised(residuals: FloatArray) -> FloatArray:
-    spread = np.median(abs(residuals), axis=1, keepdims=True) / 0.6745
+    spread = np.median(abs(residuals), axis=1, keepdims=True) / MEDIAN_ABSOLUTE_NORMAL
     return residuals / (spread + 1e-12 * abs(residuals).max(axis=1, keepdims=True) + 1e-300)
 
 

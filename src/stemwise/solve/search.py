@@ -20,11 +20,11 @@ MAX_STEPS = 200
 class _Effort:
     draws: int
     descents: int
-    rounds: int  # of redrawing part of the best point
+    patience: int  # how many further rounds, which vary the best point or draw afresh, may find nothing better
     rows: int  # in the sketch
 
 
-_LAST_RESORT = _Effort(2048, 16, 2, 2000)
+_LAST_RESORT = _Effort(2048, 16, 1, 2000)
 _PILOT = _Effort(96, 4, 0, 128)
 
 
@@ -59,9 +59,9 @@ def _operations(objective: Objective, coefficients: tuple[int, ...]) -> frozense
 def _effort(objective: Objective, regression: Regression, rows: int) -> _Effort:
     unknowns = len(regression.searched)
     if _operations(objective, tuple(regression.searched)) & {"sin", "cos", "tan"}:
-        return _Effort(1024, 16, 4, 512)  # a frequency has a narrow minimum, which averaging rows would wipe out
+        return _Effort(1024, 16, 3, 512)  # a frequency has a narrow minimum, which averaging rows would wipe out
     if len(objective.formula.inputs) != 1:
-        return _Effort(256, 32, 3, 144) if unknowns > 2 else _Effort(*((256, 16) if unknowns == 2 else (40, 3)), 0, 288)
+        return _Effort(256, 32, 1, 144) if unknowns > 2 else _Effort(*((256, 16) if unknowns == 2 else (40, 3)), 0, 288)
     if unknowns > 2:
         return _Effort(1024, 32, 4, 48)
     return _Effort(1024, 24, 0, 48) if unknowns == 2 else _Effort(40, 3, 0, 32)
@@ -116,16 +116,20 @@ class _Search:
     def _finalists(self) -> FloatArray:
         sketch, margin = self._sketch()
         points, sse = self.descend(self._valley_floors(sketch, self.effort), sketch, 1e-5, 40)
-        rng = np.random.default_rng(self.seed)
-        for _ in range(self.effort.rounds):
+        rng, fruitless, is_stuck = np.random.default_rng(self.seed), 0, False
+        for _ in range(4 * self.effort.patience):
             leader, lowest = _leading(points, sse, 1)
-            more, more_sse = self.descend(self._variations(leader[:, 0], sketch, rng), sketch, 1e-5, 40)
+            if is_stuck:
+                starts = self._valley_floors(sketch, self.effort, rng.random(len(self.drawer.order)))
+            else:
+                starts = self._variations(leader[:, 0], sketch, rng)
+            more, more_sse = self.descend(starts, sketch, 1e-5, 40)
             points, sse = np.concatenate([points, more], axis=1), np.concatenate([sse, more_sse], axis=1)
-            if not (more_sse < lowest - 5e-4 * (lowest + sketch.floor[:, None])).any():
+            is_stuck = not (more_sse < lowest - 5e-4 * (lowest + sketch.floor[:, None])).any()
+            if (fruitless := fruitless + is_stuck) == self.effort.patience:
                 break
-        points, sse = _leading(
-            points, self._without_artefacts(points, sse, sketch) + sketch.floor[:, None], sse.shape[1]
-        )
+        sse = self._without_artefacts(points, sse, sketch) + sketch.floor[:, None]
+        points, sse = _leading(points, sse, sse.shape[1])
         # A sketch can misjudge close rivals, so each distinct one goes on.
         is_out = sse > margin * sse[:, :1]
         is_out[:, 1:] |= sse[:, 1:] < 1.0001 * sse[:, :-1]
@@ -145,10 +149,10 @@ class _Search:
         is_noisy = is_noisy.reshape(sse.shape)
         return np.where(is_noisy & (~is_noisy & (sse < np.inf)).any(axis=1, keepdims=True), np.inf, sse)
 
-    def _valley_floors(self, sketch: Sample, effort: _Effort) -> FloatArray:
+    def _valley_floors(self, sketch: Sample, effort: _Effort, shift: FloatArray | float = 0.0) -> FloatArray:
         """The best draws, with those that beat all their neighbours first, so that they lie in different valleys."""
         cube, neighbours = spread_cube(effort.draws, len(self.drawer.order), self.seed)
-        points, sse = self._scored(cube, sketch)
+        points, sse = self._scored((cube + shift) % 1, sketch)
         is_floor = (sse <= sse[:, neighbours].min(axis=2)) & (sse < np.inf)
         chosen = np.lexsort((sse, ~is_floor))[:, : effort.descents]
         return np.take_along_axis(points, chosen[:, :, None], axis=1)

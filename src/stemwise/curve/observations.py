@@ -1,0 +1,79 @@
+"""The rows of a table as a formula sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import FloatArray, IntArray
+from stemwise.curve.relation import Relation, column_formula
+from stemwise.errors import DataError
+from stemwise.solve.least_squares import usable_rows
+from stemwise.tables.plain import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Every row of `table`. `y` is the left side. `used` indexes the rows to fit, and `set_aside` lists the others."""
+
+    table: Table
+    relation: Relation
+    columns: dict[str, FloatArray]
+    y: FloatArray
+    weights: FloatArray | None
+    labels: pl.DataFrame  # a column for each that makes the groups
+    used: IntArray
+    set_aside: pl.DataFrame  # row, reason
+
+    @classmethod
+    def of(cls, table: Table, relation: Relation, weights: str | None, by: Sequence[str]) -> "Observations":
+        columns = {name: table.numbers(name) for name in (relation.response, *relation.inputs)}
+        y, labels = relation.left(columns), group_labels(table, by)
+        faults = {f"{name} is empty": ~np.isfinite(values) for name, values in columns.items()}
+        faults |= {f"{label.name} is empty": label.is_null().to_numpy() for label in labels}
+        faults.setdefault(f"{relation.left.text} is undefined", ~np.isfinite(y))
+        weight = None if weights is None else _weights(table, weights)
+        if weight is not None:
+            faults["the weight is 0, empty or undefined"] = ~(np.isfinite(weight) & (weight > 0))
+        faults["the formula is undefined"] = ~usable_rows(relation.free, columns, y)
+        cause = np.select(list(faults.values()), list(range(len(faults))), -1)
+        reasons = pl.Series(list(faults)).gather(cause[cause >= 0])
+        set_aside = pl.DataFrame({"row": table.rows[cause >= 0], "reason": reasons})
+        return cls(table, relation, columns, y, weight, labels, np.flatnonzero(cause < 0), set_aside)
+
+    def used_rows(self) -> tuple[dict[str, FloatArray], FloatArray, FloatArray | None]:
+        """The columns, left side and weights of the rows to fit."""
+        columns = {name: values[self.used] for name, values in self.columns.items()}
+        return columns, self.y[self.used], None if self.weights is None else self.weights[self.used]
+
+    def cautions(self) -> tuple[str, ...]:
+        """A sentence for each reason that rows were left out, and one if the way back is to a median."""
+        said = []
+        if len(self.set_aside):
+            for reason, rows in self.set_aside.group_by("reason", maintain_order=True).agg("row").iter_rows():
+                listed = ", ".join(map(str, rows[:5])) + f" and {len(rows) - 5:,} more" * (len(rows) > 5)
+                share = f"{len(rows):,} of {len(self.y):,} rows"
+                said.append(f"Left out {share}, where {reason}: row{'s' * (len(rows) > 1)} {listed}.")
+        if self.relation.is_transformed and not self.relation.has_mean:
+            said.append(
+                f"Predictions are medians, as {self.relation.left.text} allows no bias correction. "
+                f"For means, put {self.relation.response} alone on the left."
+            )
+        return tuple(said)
+
+
+def group_labels(table: Table, by: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame({name: table.labels(name) for name in by})
+
+
+def _weights(table: Table, text: str) -> FloatArray:
+    if not isinstance(text, str):
+        raise DataError("The weights must be text.", hint='Name a column, or give a formula such as "1/dbh^2".')
+    formula = column_formula(text, table.table.columns, "weights")
+    weights = formula({name: table.numbers(name) for name in formula.inputs}) + np.zeros(len(table.rows))
+    if len(negative := np.flatnonzero(weights < 0)):
+        raise DataError(
+            f"The weight {text} is negative.", f"Row {table.rows[negative[0]]}.", "Weights must be 0 or more."
+        )
+    return weights

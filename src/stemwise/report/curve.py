@@ -1,0 +1,146 @@
+"""The account of a fitted formula, and its figures."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stemwise.arrays import FloatArray
+from stemwise.curve.model import CurveModel, GroupedCurveModel
+from stemwise.curve.observations import Observations
+from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
+from stemwise.solve.galm import GalmHistory
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_CURVES = 60
+_PRINTED_GROUPS = 30
+_HEADERS = {
+    "coefficient": "Coefficient",
+    "estimate": "Estimate",
+    "standard_error": "Standard error",
+    "t": "t",
+    "p": "p",
+}
+Model = CurveModel | GroupedCurveModel
+
+
+def curve_summary(
+    model: Model, observations: Observations, predicted: FloatArray, groups: int = _PRINTED_GROUPS
+) -> list[Block]:
+    """The formula, its coefficients, how well it fits its own rows, and what needs care."""
+    observed, fitted = _compared(observations, predicted)
+    figures = {"Rows fitted": f"{len(observed):,}"}
+    if len(observed) and (spread := np.var(observed)) > 0:
+        mean_square = np.mean((observed - fitted) ** 2)
+        figures["Training RMSE"] = f"{np.sqrt(mean_square):.4g}"
+        figures["Training R2"] = f"{1 - mean_square / spread:.4f}"
+    blocks: list[Block] = [Code(model.relation.lines())]
+    if isinstance(model, CurveModel):
+        figures[f"SSE of {model.relation.left.text}"] = f"{model.sse:.6g}"
+        formats = {"estimate": ".7g", "standard_error": ".4g", "t": ".3g", "p": ".2g"}
+        blocks.append(Table(model.table, headers=_HEADERS, formats=formats))
+    else:
+        figures = {"Groups": f"{len(model.table):,}"} | figures
+        blocks += _group_blocks(model, groups)
+    blocks.append(Headline(figures))
+    if fixed := model.relation.fixed:
+        blocks.append(f"Fixed: {', '.join(f'{name} = {value:g}' for name, value in fixed.items())}.")
+    if model.relation.is_transformed and model.relation.has_mean:
+        blocks.append(f"Predictions, RMSE and R2 are for {model.relation.response} itself, corrected for bias.")
+    return [*blocks, Cautions(model.cautions)] if model.cautions else blocks
+
+
+def _group_blocks(model: GroupedCurveModel, shown: int) -> list[Block]:
+    """Notes are long and much alike, so each is given once, under the table."""
+    table = model.table.drop(model.table.columns[-1]).head(shown)
+    formats = {name: ".4g" for name, kind in table.schema.items() if kind.is_float()}
+    caption = f"The first {shown} of {len(model.table):,} groups." * (len(model.table) > shown)
+    by_note: dict[str, list[str]] = {}
+    for note, *labels in zip(model.notes, *model.labels.values()):
+        if note:
+            by_note.setdefault(note, []).append("/".join(labels))
+    notes = [
+        f"{'/'.join(model.labels)} {', '.join(names[:8])}"
+        + f" and {len(names) - 8:,} more" * (len(names) > 8)
+        + f": {note}"
+        for note, names in by_note.items()
+    ]
+    return [Table(table, caption, formats=formats), *notes[:10]]
+
+
+def curve_report(model: Model, observations: Observations, predicted: FloatArray, history: GalmHistory | None) -> str:
+    from stemwise.report.figures import agreement_figure
+
+    relation, pictures = model.relation, list[Block]()
+    observed, fitted = _compared(observations, predicted)
+    if len(observed):
+        if len(relation.inputs) == 1:
+            caption = "The fit, over the range of the data."
+            if isinstance(model, GroupedCurveModel):
+                caption = f"Each group's curve over its own range, for up to {MAX_CURVES} groups."
+            columns = observations.used_rows()[0]
+            pictures.append(
+                Picture(partial(curve_figure, model, columns[relation.inputs[0]], columns[relation.response]), caption)
+            )
+        pictures.append(Picture(partial(agreement_figure, observed, fitted, relation.response), "Training rows."))
+    sections = [
+        Section("The fit", [*observations.table.reading, *curve_summary(model, observations, predicted, groups=300)]),
+        Section("Figures", pictures),
+    ]
+    if history:
+        caption = "Each generation's lowest sum of squares, and the range from which mutations were drawn."
+        sections.append(Section("GALM's search", [Picture(partial(galm_figure, history), caption)]))
+    if len(observations.set_aside):
+        sections.append(
+            Section("Rows left out", [Table(observations.set_aside, headers={"row": "Row", "reason": "Reason"})])
+        )
+    return render_report(f"A curve for {relation.response}", observations.table.source, sections)
+
+
+def curve_figure(model: Model, x: FloatArray, y: FloatArray) -> "Figure":
+    """The data and the curve, or the first groups' curves, of a formula with one input."""
+    from stemwise.report import figures
+
+    (name,) = model.relation.inputs
+    figure, (axes,) = figures.new_figure(height=4.4)
+    if isinstance(model, CurveModel):
+        figures.scatter(axes, x, y)
+        grid = np.linspace(*model.ranges[0], 400)
+        axes.plot(grid, model.at({name: grid}), color=figures.ORANGE, linewidth=2)
+    else:
+        figures.scatter(axes, x, y, figures.GREY)
+        groups = np.flatnonzero(np.isfinite(model.sums_of_squares))[:MAX_CURVES]
+        for group in groups:
+            grid, label = (
+                np.linspace(*model.ranges[group, 0], 100),
+                "/".join(each[group] for each in model.labels.values()),
+            )
+            axes.plot(
+                grid, model.at({name: grid}, np.full(len(grid), group)), linewidth=1.3, label=figures.plain(label[:30])
+            )
+        if len(groups) <= len(figures.PALETTE):
+            axes.legend(frameon=False, fontsize=9)
+    axes.set(xlabel=figures.plain(name), ylabel=figures.plain(model.relation.response))
+    return figure
+
+
+def galm_figure(history: GalmHistory) -> "Figure":
+    """GALM's error and dynamic range over the generations."""
+    from stemwise.report import figures
+
+    figure, (left, right) = figures.new_figure(2)
+    generations = np.arange(1, len(history.sse) + 1)
+    left.semilogy(generations, history.sse, label="Best of the generation")
+    left.axhline(history.polished_sse, color=figures.ORANGE, linestyle="--", label="After Levenberg-Marquardt")
+    left.set(xlabel="Generation", ylabel="Sum of squares")
+    left.legend(frameon=False, fontsize=9)
+    right.semilogy(generations, history.range, drawstyle="steps-post")
+    right.set(xlabel="Generation", ylabel="Range r")
+    return figure
+
+
+def _compared(observations: Observations, predicted: FloatArray) -> tuple[FloatArray, FloatArray]:
+    rows = observations.used[np.isfinite(predicted[observations.used])]
+    return observations.columns[observations.relation.response][rows], predicted[rows]
