@@ -116,7 +116,7 @@ def _names(models: str | Sequence[str] | None, rows: pl.DataFrame, unit: str) ->
             names += [curve for curve in CURVES if _has_inputs(curve, rows, unit)] + ["mixed"]
             names += [other for other in MODELS if other not in CURVES and other != "auto"] if name == "all" else []
         else:
-            require_height_model(name)
+            require_height_model(name, rows.columns)
             names.append(name)
     if not names:
         raise OptionError("No models are named.", hint="Leave the option out to compare the usual ones.")

@@ -1,12 +1,13 @@
 """Filling the gaps in an inventory's heights."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from stemwise.errors import OptionError
+from stemwise.errors import OptionError, StemwiseWarning
 from stemwise.height.filler import HeightFiller, calibrated_filler, filled_table
 from stemwise.height.mixed import MixedCurve
 from stemwise.height.model import HeightModel, warn_of_extrapolation
@@ -31,9 +32,14 @@ def fill_heights(
     if "height_source" in table and "height" in table:  # filled before: those heights are not measurements
         was_filled = pl.col("height_source").cast(pl.String).is_in(["plot", "species", "population"]).fill_null(False)
         table = table.with_columns(height=pl.when(~was_filled).then("height"))
+    if model is None and "height" in table and not (table["height"].is_null() & (table["dbh"] > 0)).any():
+        none = np.full(len(table), np.nan)
+        return filled_table(table, none, _population(table), (0, np.inf), sd=none, low=none, high=none)
     if model is None or (isinstance(model, HeightModel) and isinstance(model.predictor, MixedCurve)):
         filler = height_filler([table], trees.breast_height, model, seed)
         filled, (low, high) = filler.fill(table, level), filler.dbh_range
+        for caution in filler.curve.fit.cautions if filler.curve.fit.covariance is None else ():
+            warnings.warn(caution, StemwiseWarning, stacklevel=2)
     else:
         filled, (low, high) = _filled_by_curve(table, model), model.dbh_range
     outside = filled.filter("height_extrapolated")["dbh"]
@@ -61,7 +67,11 @@ def _filled_by_curve(table: pl.DataFrame, model: HeightModel) -> pl.DataFrame:
     _require_height_model(model)
     heights = model.heights(table)
     heights = np.where(np.isfinite(heights) & (heights >= model.breast_height), heights, np.nan)
-    return filled_table(table, heights, pl.Series(["population"] * len(table), dtype=pl.String), model.dbh_range)
+    return filled_table(table, heights, _population(table), model.dbh_range)
+
+
+def _population(table: pl.DataFrame) -> pl.Series:
+    return pl.repeat("population", len(table), eager=True)
 
 
 def _require_height_model(model: object) -> None:

@@ -14,6 +14,7 @@ from stemwise.height.model import HeightModel
 from stemwise.height.predictors import Predictor, fit_catalogue_curve, fit_height_learner
 from stemwise.height.rows import PLOT, is_measured, numbers, standard_rows
 from stemwise.height.shape import shape_fault
+from stemwise.height.typed import fit_typed, height_relation
 from stemwise.learn.registry import LEARNERS
 from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import Trees, read_trees
@@ -31,13 +32,15 @@ def fit_height(trees: TableLike | Trees, model: str = "auto", *, seed: int = 0, 
     "auto" is the one with the lowest AIC among the mixed model and the curves that rise from breast height.
     `options` are those of `read_trees`.
     """
-    require_height_model(model)
     trees = read_trees(trees, required=("dbh", "height"), **options)
+    require_height_model(model, trees.table.columns)
     return fit_named(model, trees.table, trees.breast_height, seed)[0]
 
 
-def require_height_model(name: str) -> None:
-    if "~" not in name:
+def require_height_model(name: str, columns: list[str]) -> None:
+    if "~" in str(name):
+        height_relation(name, columns)
+    else:
         require_choice("height model", name, MODELS)
 
 
@@ -78,7 +81,7 @@ def _fit_predictor(name: str, rows: pl.DataFrame, breast_height: float, seed: in
         return fit_catalogue_curve(CURVES[name], rows, breast_height, seed)
     if name in LEARNERS:
         return fit_height_learner(name, rows, breast_height, seed)
-    raise FitError("Typed height formulas need the curve package.")
+    return fit_typed(name, rows, breast_height, seed)
 
 
 def _choose(rows: pl.DataFrame, breast_height: float, seed: int) -> tuple[str, Predictor]:

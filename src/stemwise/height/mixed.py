@@ -31,6 +31,7 @@ MAX_FITTED_HEIGHTS, MAX_FITTED_PLOTS, MAX_SPECIES = 30_000, 1500, 300
 # Weak priors, as (mean, SD): about Naslund's curve, in stands whose height goes with dbh to the power 0.6.
 _USUAL = {"slope": (-1.0, 1.5), "bend": (0.0, 0.3), "level_by_size": (0.6, 0.3), "slope_by_size": (-0.3, 0.4)}
 _USUAL_SPREADS = (0.08, 0.25)
+_USUAL_SCATTER = 0.07  # of the height
 _USUAL_POWER = (0.6, 0.4)
 
 
@@ -156,7 +157,7 @@ def fit_mixed_curve(rows: pl.DataFrame, sums: pl.DataFrame, breast_height: float
         groupings,
         size="fitted",
         restricted=True,
-        priors=Priors(_USUAL_SPREADS * (has_plots + bool(species)), _USUAL_POWER, usual),
+        priors=Priors(_USUAL_SPREADS * (has_plots + bool(species)), _USUAL_SCATTER * y.mean(), _USUAL_POWER, usual),
         start={"level": np.log(y - breast_height).mean(), **{name: mean for name, (mean, _) in usual.items()}},
     )
     none, kept = np.zeros((len(VARYING),) * 2), len(formula.coefficients) + len(VARYING) * len(species)

@@ -6,6 +6,7 @@ import polars as pl
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError
 from stemwise.height.catalogue import STAND_INPUTS
+from stemwise.tables.plain import read_table
 from stemwise.tables.trees import Trees
 
 PLOT = "plot_key"
@@ -60,7 +61,10 @@ def label_codes(labels: pl.Series) -> IntArray:
 
 
 def numbers(rows: pl.DataFrame, name: str) -> FloatArray:
-    return rows[name].cast(pl.Float64, strict=False).to_numpy()
+    """NaN where missing. A file's further columns are still text."""
+    if rows[name].dtype == pl.String:
+        return read_table(rows[name].to_frame()).numbers(name)
+    return rows[name].cast(pl.Float64).to_numpy()
 
 
 def with_stand_inputs(rows: pl.DataFrame, names: tuple[str, ...], breast_height: float) -> pl.DataFrame:

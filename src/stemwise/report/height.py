@@ -73,7 +73,9 @@ def height_report(ranking: HeightRanking, trees: Trees, filled: pl.DataFrame | N
         ),
     ]
     if filled is not None:
-        caption = "Measured heights (dots), filled heights (dashes) and their 95% prediction interval."
+        caption = (
+            "The plots with most gaps: measured (dots) and filled heights (dashes), with 95% prediction intervals."
+        )
         blocks = [*_filling_blocks(filled), Picture(partial(_plots_figure, filled), caption)]
         sections.append(
             Section("Filled heights", blocks + ([] if ranking.best.name == "mixed" else _model_blocks(mixed)))
@@ -173,8 +175,8 @@ def _curves_figure(models: Mapping[str, HeightModel], trees: Trees) -> Figure:
 
 def _plots_figure(filled: pl.DataFrame) -> Figure:
     rows = standard_rows(filled).drop_nulls(["dbh", "height"])
-    plots = [plot for plot in rows.partition_by(PLOT) if plot["height_sd"].count()]
-    plots = [plots[place] for place in np.unique(np.linspace(0, len(plots) - 1, _PLOTS_SHOWN).astype(int))]
+    gaps = rows.drop_nulls("height_sd").group_by(PLOT).len().sort("len", PLOT, descending=[True, False])
+    plots = [rows.filter(pl.col(PLOT).eq_missing(key)) for key in gaps[PLOT].head(_PLOTS_SHOWN)]
     columns = min(len(plots), 4)
     figure, panels = new_figure(columns, -(-len(plots) // columns), height=2.6, sharex=True, sharey=True)
     for axes, plot in zip(panels, plots):

@@ -144,7 +144,7 @@ class _Curve:
     def prior_rows(self, state: _State, sigma: float) -> FloatArray:
         if self.priors is None:
             return np.zeros((0, len(self.names) + 1))
-        return sigma * self.priors.rows(self.names, state.coefficients)
+        return self.priors.rows(self.names, state.coefficients, sigma)
 
     def linearized(self, state: _State, sigma: float, whitening: Whitening | None = None) -> LinearMixed:
         """The linear model whose coefficients are a step from this state, and whose effects replace its effects."""
@@ -164,7 +164,7 @@ class _Curve:
 
 
 def _alternate(curve: _Curve, state: _State) -> tuple[_State, Solution, bool]:
-    sigma = float(np.sqrt(np.mean((curve.y - curve.values(state)) ** 2)))
+    sigma = curve.priors.sigma if curve.priors else 1.0
     model = curve.linearized(state, sigma)
     search, last = VarianceSearch(model, curve.priors), np.inf
     for done in range(_MAX_ROUNDS):

@@ -15,18 +15,20 @@ class Priors:
     """A normal (mean, SD) for some `coefficients` and for the variance's `power`.
 
     `spreads` is the usual SD of each effect, grouping after grouping: the mode of an inverse-Wishart prior.
+    `sigma` is the usual SD of a residual at the typical size, and counts as one row.
     """
 
     spreads: Sequence[float]
+    sigma: float
     power: tuple[float, float]
     coefficients: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
-    def rows(self, names: Sequence[str], values: FloatArray) -> FloatArray:
-        """Observations of unit variance on a step from `values`: a column for each coefficient, then the response."""
+    def rows(self, names: Sequence[str], values: FloatArray, sigma: float) -> FloatArray:
+        """Observations, of SD `sigma`, on a step from `values`: a column for each coefficient, then the response."""
         rows = np.zeros((len(self.coefficients), len(names) + 1))
         for row, (name, (mean, spread)) in zip(rows, self.coefficients.items()):
             row[names.index(name)], row[-1] = 1 / spread, (mean - values[names.index(name)]) / spread
-        return rows
+        return np.vstack([sigma * rows, np.append(np.zeros(len(names)), self.sigma)])
 
     def penalty(self, factor: FloatArray, residual: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         """The added deviance, and its gradient by the effects' covariance factor and by the residual parameters."""

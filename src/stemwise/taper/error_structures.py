@@ -1,8 +1,8 @@
 """Errors along the stem for any equation: autocorrelation, a power variance, and tree and plot effects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from stemwise.formula.equation import Formula
 from stemwise.records import Record
 from stemwise.solve.mixed_residuals import CORRELATIONS, Series
 from stemwise.solve.results import Fit
+from stemwise.taper.catalogue import EQUATIONS
 from stemwise.taper.sample import Sample
 
 if TYPE_CHECKING:
@@ -88,6 +89,19 @@ class FittedErrors(Record, kind="taper_errors"):
             "Durbin-Watson: {:.2f} before, {:.2f} after".format(*self.durbin_watson),
             f"Log-likelihood: {self.log_likelihood:.2f}",
         ]
+
+
+def with_error_structure(
+    settings: Mapping[str, Mapping[str, Any]], names: Sequence[str], structure: Mapping[str, Any]
+) -> Mapping[str, Mapping[str, Any]]:
+    """Each model's settings, with the keywords of an `ErrorStructure` added for equations and typed formulas."""
+    for keyword in structure:
+        require_choice("part of an error structure", keyword, [field.name for field in fields(ErrorStructure)])
+    if not ErrorStructure(**structure):
+        return settings
+    if not (equations := [name for name in names if name in EQUATIONS or "~" in name]):
+        raise OptionError("An error structure is for equations, and none of these models is one.")
+    return {**settings, **{name: {**structure, **settings.get(name, {})} for name in equations}}
 
 
 def fit_with_errors(

@@ -1,0 +1,56 @@
+"""A user's own height formula."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from stemwise.arrays import FloatArray
+from stemwise.curve.fitting import fit_observations, observe
+from stemwise.curve.model import CurveModel
+from stemwise.curve.relation import Relation
+from stemwise.errors import FormulaError
+from stemwise.height.catalogue import STAND_INPUTS
+from stemwise.height.predictors import Predictor
+from stemwise.height.rows import is_measured, numbers, with_stand_inputs
+from stemwise.solve.results import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class TypedCurve(Predictor, kind="height_typed"):
+    curve: CurveModel
+
+    def prepared(self, rows: pl.DataFrame, breast_height: float) -> pl.DataFrame:
+        return with_stand_inputs(rows, self.inputs, breast_height)
+
+    def heights(self, rows: pl.DataFrame) -> FloatArray:
+        return self.curve.at({name: numbers(rows, name) for name in self.inputs})
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.curve.relation.inputs
+
+    @property
+    def parameters(self) -> int:
+        return len(self.curve.coefficients)
+
+    @property
+    def equation(self) -> tuple[list[str], Fit]:
+        return self.curve.relation.lines(), self.curve.fit
+
+
+def height_relation(text: str, columns: list[str]) -> Relation:
+    """The formula may use dbh, the generalized curves' stand inputs, and any further column."""
+    relation = Relation.typed(text, [*columns, *STAND_INPUTS], (), {}, {})
+    if relation.response != "height" or "dbh" not in relation.inputs:
+        raise FormulaError("A height formula gives the height from dbh.", hint="Write it as in: height ~ 1.3 + a*dbh^b")
+    return relation
+
+
+def fit_typed(text: str, rows: pl.DataFrame, breast_height: float, seed: int) -> TypedCurve:
+    inputs = height_relation(text, rows.columns).inputs
+    rows = with_stand_inputs(rows, inputs, breast_height).filter(is_measured(breast_height))
+    # Rows that lack an input go here, as the curve's own row numbers would not be those of the file.
+    table = pl.DataFrame({name: numbers(rows, name) for name in ("height", *inputs)}).drop_nans()
+    curve = fit_observations(observe(text, table), loss="squared", method="search", seed=seed)
+    assert isinstance(curve, CurveModel)
+    return TypedCurve(curve)

@@ -1,0 +1,185 @@
+"""Height curves, their comparison and the command, on simulated trees."""
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import curve_fit
+
+import stemwise as sw
+from stemwise.cli.app import main
+from stemwise.height.catalogue import CURVES
+from stemwise.height.rows import standard_rows, with_stand_inputs
+
+pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
+GRID = pl.DataFrame({"dbh": np.geomspace(0.5, 200, 80)})
+
+
+@pytest.fixture(scope="module")
+def trees(forest):
+    return forest(plots=8, trees=20, every=2).with_columns(plot_area=400.0)
+
+
+@pytest.fixture(scope="module")
+def fits(trees):
+    return {name: sw.fit_height(trees, name) for name in [*CURVES, "mixed", "auto", "lm_net", "height ~ 1.3 + a*dbh^b"]}
+
+
+def test_every_model_has_the_sse_of_its_predictions_and_survives_saving(trees, fits, tmp_path):
+    for model in fits.values():
+        predicted = model.predict(trees)
+        assert np.nansum((predicted - trees["height"].to_numpy()) ** 2) == pytest.approx(model.sse)
+        assert model.sse < 1.4 * fits["naslund"].sse
+        model.save(tmp_path / "model.json")
+        assert_array_equal(sw.load(tmp_path / "model.json").predict(trees), predicted)
+
+
+def test_one_curve_in_other_coefficients_fits_as_well(fits):
+    for one, other in [
+        ("monomolecular", "mitscherlich"),
+        ("richards", "von_bertalanffy"),
+        ("power", "height ~ 1.3 + a*dbh^b"),
+    ]:
+        assert fits[one].sse == pytest.approx(fits[other].sse, rel=1e-3)
+    for smaller, larger in [
+        ("meyer", "bailey_3"),
+        ("gompertz", "zeide"),
+        ("naslund", "prodan"),
+        ("logistic", "richards"),
+    ]:
+        assert fits[larger].sse <= fits[smaller].sse * 1.0001
+
+
+def test_naslund_matches_scipy(trees):
+    measured = trees.drop_nulls("height").select("dbh", "height")
+    best, covariance = curve_fit(lambda d, a, b: 1.3 + (d / (a + b * d)) ** 2, *measured.to_numpy().T, p0=[1, 0.2])
+    model = sw.fit_height(measured, "naslund")
+    assert_allclose(list(model.coefficients.values()), best, rtol=1e-4)
+    assert_allclose(list(model.standard_errors.values()), np.sqrt(covariance.diagonal()), rtol=1e-3)
+
+
+def test_stand_inputs_come_from_each_plots_thickest_trees():
+    table = pl.DataFrame(
+        {
+            "plot": list("aaaabb"),
+            "dbh": [40.0, 30, 20, 10, 25, 15],
+            "height": [26.0, 24, 19, None, None, 14],
+            "plot_area": 200.0,
+        }
+    )
+    names = ("dominant_height", "dominant_dbh", "stocking", "basal_area")
+    found = with_stand_inputs(standard_rows(table), names, 1.3).select(names)
+    assert found.row(0) == pytest.approx((25, 35, 200, 50 * np.pi * (0.2**2 + 0.15**2 + 0.1**2 + 0.05**2)))
+    assert found.row(4)[:2] == (14, 15)
+
+
+@pytest.mark.parametrize("name", ["canadas_1999", "gaffrey_1988"])
+def test_generalized_curves_pass_through_the_dominant_tree(fits, name):
+    assert fits[name].predict(
+        pl.DataFrame({"dbh": 31.0, "dominant_dbh": 31.0, "dominant_height": 24.0})
+    ) == pytest.approx(24)
+    with pytest.raises(sw.StemwiseError, match="dominant tree"):
+        fits[name].predict(GRID)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda d: 30 - 0.3 * d, lambda d: 25 - 0.02 * (d - 30) ** 2, lambda d: d - 6, lambda d: 9 + 0 * d]
+)
+def test_auto_never_falls_or_goes_under_breast_height(shape):
+    dbh = np.linspace(8, 50, 40)
+    heights = sw.fit_height(pl.DataFrame({"dbh": dbh, "height": shape(dbh)})).predict(GRID)
+    assert heights.min() >= 1.3
+    assert np.diff(heights).min() > -0.01
+
+
+def test_auto_tells_species_apart_when_they_differ(forest):
+    model = sw.fit_height(forest(every=1))
+    birch, spruce = model.predict(pl.DataFrame({"dbh": 25.0, "species": ["birch", "spruce"]}))
+    assert spruce / birch == pytest.approx(np.exp(0.22), rel=0.05)
+
+
+def test_a_tree_of_exactly_breast_height_is_left_out_and_counted(trees, fits):
+    model = sw.fit_height(pl.concat([trees, trees.head(1).with_columns(dbh=0.5, height=1.3)]), "naslund")
+    assert model.sse == pytest.approx(fits["naslund"].sse)
+    assert any("left out: 1" in caution for caution in model.cautions)
+
+
+def test_predictions_keep_order_and_flag_extrapolation(fits):
+    with pytest.warns(sw.StemwiseWarning, match="1 tree lies outside"):
+        heights = fits["korf"].predict(pl.DataFrame({"dbh": [30.0, None, 2.0, 20.0]}))
+    assert np.isnan(heights[1])
+    assert heights[0] > heights[3] > heights[2]
+
+
+def test_a_formula_may_take_logarithms_and_other_columns(trees):
+    trees = trees.with_columns(age="2" + pl.col("plot") + ",5")
+    model = sw.fit_height(trees, "log(height) ~ a + b/dbh + c*age")
+    assert np.nanmean(model.predict(trees) - trees["height"].to_numpy()) == pytest.approx(0, abs=0.1)
+    with pytest.raises(sw.StemwiseError, match="'age'"):
+        model.predict(GRID)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("naslnd", "Did you mean 'naslund'"), ("dbh ~ a*height", "gives the height")]
+)
+def test_bad_models_are_explained(trees, name, message):
+    with pytest.raises(sw.StemwiseError, match=message):
+        sw.fit_height(trees, name)
+
+
+def test_held_out_heights_are_those_of_a_fit_without_their_plot(trees):
+    scored = sw.compare_height(trees, ["naslund"], folds=8).held_out.filter(plot="3")
+    assert_allclose(
+        scored["predicted"], sw.fit_height(trees.filter(pl.col("plot") != "3"), "naslund").predict(scored), rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["mixed", "canadas_1999"])
+def test_a_held_out_height_cannot_inform_its_own_prediction(trees, name):
+    thickest = pl.col("dbh") == pl.col("dbh").filter(pl.col("height").is_not_null()).max()
+    taller = trees.with_columns(height=pl.col("height") + 8 * thickest)
+    before, after = (
+        sw.compare_height(each, [name], hold_out="trees").held_out.filter(thickest) for each in (trees, taller)
+    )
+    assert_allclose(after["predicted"], before["predicted"])
+
+
+def test_a_falling_curve_is_ranked_but_never_best():
+    dbh = np.linspace(8, 50, 40)
+    table = pl.DataFrame({"dbh": dbh, "height": 25 - 0.02 * (dbh - 35) ** 2})
+    ranking = sw.compare_height(table, ["height ~ a + b*dbh + c*dbh^2", "curtis", "sharma_parton_2007"])
+    assert ranking.best.name == "curtis"
+    assert ["falls" in note for note in ranking.table["note"]] == [True, False, False]
+    assert "density" in ranking.table["note"][2]
+
+
+def test_the_command_writes_its_results(trees, tmp_path, capsys):
+    trees.with_columns(species=pl.col("species").replace("pine", "<b>$pine")).write_csv(tmp_path / "plots.csv")
+    arguments = ["--models", "naslund,mixed", "--hold-out", "trees", "--jobs", "1", "--out", str(tmp_path / "out")]
+    main(["height", str(tmp_path / "plots.csv"), *arguments])
+    assert "Best model: mixed" in capsys.readouterr().out
+    assert sw.load(tmp_path / "out" / "model.json").name == "mixed"
+    assert pl.read_csv(tmp_path / "out" / "heights.csv")["height"].count() == len(trees)
+    assert "&lt;b&gt;$pine" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_galm_protocol_runs_both_methods(trees, tmp_path):
+    trees.head(60).write_csv(tmp_path / "plots.csv")
+    main(
+        [
+            "height",
+            str(tmp_path / "plots.csv"),
+            "--protocol",
+            "galm",
+            "--seeds",
+            "1",
+            "--jobs",
+            "1",
+            "--out",
+            str(tmp_path),
+        ]
+    )
+    runs = pl.read_csv(tmp_path / "runs.csv")
+    assert len(runs) == 24
+    assert runs.filter(method="search")["hit"].all()
+    assert_allclose(runs["rmse"] ** 2 * 30, runs["sse"])
