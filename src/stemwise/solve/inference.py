@@ -77,7 +77,7 @@ def describe(
         said = _lost_coefficients(objective.names, points[group], tangent, group, runs_away[group], no_limit[group])
         if freedom[group] < 1:
             said.append("There are too few independent observations to give standard errors.")
-        elif stopped_short[group]:
+        elif stopped_short[group] and not no_limit[group].any():
             said.append("The best fit lies on an edge or corner of the formula, where standard errors do not hold.")
         return said
 
@@ -114,9 +114,15 @@ def _unsettled_asymptotes(
     marks = np.zeros(points.shape, dtype=bool)
     if (index := _asymptote(objective)) is not None:
         largest, value, error = abs(sample.y).max(axis=1), abs(points[:, index]), errors[:, index]
-        has_limit = abs(objective.residuals(points, _far_row(objective))[:, 0]) < 10 * (value + largest)
+        has_limit = abs(objective.residuals(points, _far_row(objective))[:, 0]) <= 10 * (value + largest)
         is_beyond = (value > 10 * largest) & (runs_away[:, index] | (error > 0.1 * value))
-        marks[:, index] = ~has_limit | is_beyond | ((value > largest) & (error > 0.5 * value))
+        # A hyperbola fitted to data that steepen has a limit, but on the far side of a pole and with the wrong sign.
+        level, x = sample.y.mean(axis=1), sample.columns[objective.formula.inputs[0]]
+        trend = np.vecdot(x, sample.y - level[:, None])
+        is_behind = (points[:, index] * level < 0) & (points[:, index] * trend < 0)
+        marks[:, index] = (
+            ~has_limit | is_behind | is_beyond | ((value > largest) & (error > 0.5 * value) & (error < np.inf))
+        )
     return marks
 
 
@@ -156,7 +162,7 @@ def _lost_coefficients(
             "Fix one of them, or simplify the formula."
         )
     said += [
-        f"{name} has no effect on these data, so its value means nothing."
+        f"Small changes of {name} have no effect on the fit, so the data do not fix its value."
         for name in compress(names, tangent.idle[group])
     ]
     return said + [

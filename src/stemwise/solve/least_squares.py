@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 
@@ -104,8 +105,8 @@ def usable_rows(
 def _finder(formula: Formula, method: str, loss: str, seed: int) -> Finder:
     require_choice("method", method, METHODS)
     require_choice("loss", loss, LOSSES)
-    if seed < 0:
-        raise OptionError(f"The seed must be 0 or more, not {seed}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise OptionError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
     if not 0 < len(formula.coefficients) <= MAX_COEFFICIENTS:
         raise FitError(
             f"The formula has {len(formula.coefficients)} coefficients to fit, and needs from 1 to {MAX_COEFFICIENTS}."
@@ -142,7 +143,7 @@ class _Batch:
         """`rows` has the row indices of a group on each line."""
         objective, needed = objective_of(self.formula), len(self.formula.coefficients)
         if rows.shape[1] < needed:
-            problem = f"Too few rows: {rows.shape[1]} can be used, and {needed} coefficients need at least {needed}."
+            problem = f"Too few rows: {rows.shape[1]} can be used, and the formula needs at least {needed}."
             return [FitError(problem, hint="Give more rows, or use a simpler formula.")] * len(rows)
         with np.errstate(all="ignore"):
             inputs = {name: values[rows] for name, values in self.inputs.items()}

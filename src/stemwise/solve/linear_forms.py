@@ -60,8 +60,9 @@ def linear_forms(expression: Expr, coefficients: Sequence[str]) -> list[LinearFo
     exact = largest(singles, exact_only=True)
     # What is linear as it stands stays solved: log(1 - y/b1), say, is too fragile to search b1 with.
     transformed = largest([set(exact.solved)] if exact.solved else singles, exact_only=False)
-    if len(coefficients) - len(transformed.solved) > _MOST_SEARCHED:
-        transformed = _Algebra(inputs | OBSERVED.symbols, set(coefficients)).cross_multiplied(expression) or transformed
+    for unknowns in (set(coefficients), set(coefficients) - exact.solved.keys()):
+        if len(coefficients) - len(transformed.solved) > _MOST_SEARCHED:
+            transformed = _Algebra(inputs | OBSERVED.symbols, unknowns).cross_multiplied(expression) or transformed
     return [transformed, exact] if len(transformed.solved) > len(exact.solved) else [exact]
 
 

@@ -56,22 +56,27 @@ def _operations(objective: Objective, coefficients: tuple[int, ...]) -> frozense
     return frozenset(node.op for node in walk([objective.expression]) if node.symbols & names)
 
 
-def _effort(objective: Objective, regression: Regression, rows: int) -> _Effort:
+def _is_periodic(objective: Objective, regression: Regression) -> bool:
+    return bool(_operations(objective, tuple(regression.searched)) & {"sin", "cos", "tan"})
+
+
+def _effort(objective: Objective, regression: Regression) -> _Effort:
     unknowns = len(regression.searched)
-    if _operations(objective, tuple(regression.searched)) & {"sin", "cos", "tan"}:
+    if _is_periodic(objective, regression):
         return _Effort(1024, 16, 3, 512)  # a frequency has a narrow minimum, which averaging rows would wipe out
-    if len(objective.formula.inputs) != 1:
-        return _Effort(256, 32, 1, 144) if unknowns > 2 else _Effort(*((256, 16) if unknowns == 2 else (40, 3)), 0, 288)
+    has_one_input = len(objective.formula.inputs) == 1
     if unknowns > 2:
-        return _Effort(1024, 32, 4, 48)
-    return _Effort(1024, 24, 0, 48) if unknowns == 2 else _Effort(40, 3, 0, 32)
+        return _Effort(1024, 32, 5, 48) if has_one_input else _Effort(256, 32, 1, 144)
+    if unknowns == 2:
+        return _Effort(1024, 24, 0, 48) if has_one_input else _Effort(256, 32, 0, 288)
+    return _Effort(40, 3, 0, 32 if has_one_input else 288)
 
 
 class _Search:
     def __init__(self, objective: Objective, regression: Regression, sample: Sample, seed: int, is_last_resort: bool):
         self.objective, self.regression, self.sample, self.seed = objective, regression, sample, seed
         self.groups, self.rows = sample.y.shape
-        self.effort = _LAST_RESORT if is_last_resort else _effort(objective, regression, self.rows)
+        self.effort = _LAST_RESORT if is_last_resort else _effort(objective, regression)
         self.drawer, self.descend = drawer_of(objective, regression), _descent(objective, regression)
 
     def best(self) -> tuple[FloatArray, FloatArray]:
@@ -129,6 +134,8 @@ class _Search:
             if (fruitless := fruitless + is_stuck) == self.effort.patience:
                 break
         sse = self._without_artefacts(points, sse, sketch) + sketch.floor[:, None]
+        if _is_periodic(self.objective, self.regression):
+            sse = self._against_aliases(points, sse, sketch)
         points, sse = _leading(points, sse, sse.shape[1])
         # A sketch can misjudge close rivals, so each distinct one goes on.
         is_out = sse > margin * sse[:, :1]
@@ -148,6 +155,15 @@ class _Search:
         is_noisy = np.vecdot(surprise, surprise) > 0.25 * np.vecdot(expected, expected) + 1e-14 * sse.ravel()
         is_noisy = is_noisy.reshape(sse.shape)
         return np.where(is_noisy & (~is_noisy & (sse < np.inf)).any(axis=1, keepdims=True), np.inf, sse)
+
+    def _against_aliases(self, points: FloatArray, sse: FloatArray, sketch: Sample) -> FloatArray:
+        """On evenly spaced rows a much faster wave fits equally well. A tie goes to the curve that is least sensitive."""
+        rows = sketch.take(np.arange(sse.size) // sse.shape[1])
+        gram = self.objective.linearise(points.reshape(sse.size, -1), rows)[1]
+        sensitivity = np.trace(gram, axis1=1, axis2=2).reshape(sse.shape)
+        is_tied = sse <= 1.0001 * sse.min(axis=1, keepdims=True) + 1e-20 * np.vecdot(sketch.y, sketch.y)[:, None]
+        calmest = np.where(is_tied, sensitivity, np.inf).min(axis=1, keepdims=True)
+        return np.where(is_tied & (sensitivity > calmest), np.inf, sse)
 
     def _valley_floors(self, sketch: Sample, effort: _Effort, shift: FloatArray | float = 0.0) -> FloatArray:
         """The best draws, with those that beat all their neighbours first, so that they lie in different valleys."""
