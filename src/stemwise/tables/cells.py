@@ -67,9 +67,7 @@ class NumberReader:
             return values, infinite
         text = as_text(cells)
         mark = self._mark(text, row_of)
-        # Swapping the marks leaves cells with a point unread, for the careful pass below.
-        usual = text.str.replace_many([",", "."], [".", ","]) if mark == "," else text
-        values = usual.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        values = _plain_numbers(text, mark)
         unread = ~np.isfinite(values)
         if np.count_nonzero(unread) == text.null_count():
             return values, NOWHERE
@@ -106,6 +104,15 @@ class NumberReader:
             self._by_column = {c.name: _shown_mark(c) for c in sample.get_columns()[:100] if c.dtype == pl.String}
         marks = list(self._by_column.values())
         return _majority(marks.count("."), marks.count(","))
+
+
+def _plain_numbers(text: pl.Series, mark: str) -> FloatArray:
+    """The quick pass, on every core. Cells with anything but digits, a sign and the decimal mark are left as NaN."""
+    cell = pl.first()
+    number = (cell.str.replace(",", ".", literal=True) if mark == "," else cell).cast(pl.Float64, strict=False)
+    if mark == ",":
+        number = pl.when(~cell.cast(pl.Binary).bin.contains(b".")).then(number)
+    return text.to_frame().lazy().select(number).collect(engine="streaming").to_series().to_numpy(writable=True)
 
 
 def _shown_mark(text: pl.Series) -> str | None:

@@ -110,7 +110,9 @@ def rows_named(rows: IntArray) -> str:
 def _blank_and_subtotal_rows(cells: pl.DataFrame) -> tuple[IntArray, IntArray]:
     """Only rows whose first cell hints at it are looked at whole, which keeps large clean files fast."""
     first = cells.to_series()
-    hinted = first.str.contains(r"^(\s|$|(?i-u:total|subtotal))") | (first == first.name)
+    hinted = (first < "!") | (first == first.name)  # spaces sort before every other character
+    if (first >= "S").any():
+        hinted |= first.str.contains("^(?i-u:total|subtotal)")
     at = np.flatnonzero(hinted.fill_null(True).to_numpy())
     if not len(at):
         return at, at

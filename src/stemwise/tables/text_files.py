@@ -2,12 +2,15 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError
@@ -15,8 +18,8 @@ from stemwise.tables.grid import HEAD_ROWS, Block, Heading, data_rows, find_head
 from stemwise.tables.options import ReadOptions
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-_HEAD_CHARACTERS = 2**20
-_STREAM_SAMPLE_BYTES = 2**24
+_PIECE_CHARACTERS = 2**21  # small pieces reuse their memory, which is faster than decoding a large file at once
+_SAMPLE_BYTES = 2**22
 _SURPLUS = "\0"  # the header of a spare column, which catches rows with too many cells
 _QUOTES_HINT = 'Look for a quotation mark (") that is not closed, or save the file again from a spreadsheet.'
 
@@ -24,20 +27,40 @@ _QUOTES_HINT = 'Look for a quotation mark (") that is not closed, or save the fi
 def text_blocks(path: Path, options: ReadOptions, block_rows: int | None) -> Iterator[Block]:
     """The file as one block, or as blocks of about `block_rows` rows."""
     with path.open("rb") as file:
-        sample = _sample(file) if block_rows else file.read()
-        encoding = options.encoding or _encoding(sample, path.name)
+        encoding = options.encoding or _encoding(_sample(file), path.name)
         file.seek(0)
         try:
-            with io.TextIOWrapper(file if block_rows else io.BytesIO(sample), encoding) as text:
-                yield from _blocks(text, path.name, options, block_rows)
+            with io.TextIOWrapper(file, encoding) as text:
+                yield from _gathered(_pieces(text, path.name, options), block_rows or math.inf)
         except UnicodeError as error:
             hint = "Name its encoding, as in --encoding cp1252, or save it as CSV UTF-8."
             raise DataError(f"{path.name} is not {encoding} text throughout.", hint=hint) from error
 
 
+def _gathered(pieces: Iterator[Block], block_rows: float) -> Iterator[Block]:
+    held: list[Block] = []
+    is_whole = True
+    for piece in pieces:
+        if sum(len(block.rows) for block in held) >= block_rows:
+            yield _joined(held, is_whole := False)
+            held = []
+        held.append(piece)
+    yield _joined(held, is_whole)
+
+
+def _joined(pieces: list[Block], is_whole: bool) -> Block:
+    return replace(
+        pieces[0],
+        cells=pl.concat(piece.cells for piece in pieces),
+        rows=np.concatenate([piece.rows for piece in pieces]),
+        notes=tuple(note for piece in pieces for note in piece.notes),
+        is_whole=is_whole,
+    )
+
+
 def _sample(file: BinaryIO) -> bytes:
-    sample = file.read(_STREAM_SAMPLE_BYTES)
-    while sample[-1:] >= b"\x80" and len(sample) < _STREAM_SAMPLE_BYTES + 999 and (more := file.read(2)):
+    sample = file.read(_SAMPLE_BYTES)
+    while sample[-1:] >= b"\x80" and len(sample) < _SAMPLE_BYTES + 999 and (more := file.read(2)):
         sample += more  # so as not to end inside a character
     return sample
 
@@ -69,9 +92,10 @@ def _separator(head: str, options: ReadOptions) -> str:
     return (dialect and dialect.delimiter) or ";"  # a single column has none
 
 
-def _blocks(file: TextIO, source: str, options: ReadOptions, block_rows: int | None) -> Iterator[Block]:
-    text = _whole_rows(file, _HEAD_CHARACTERS if block_rows else -1).removeprefix("\ufeff")
-    head = text[:_HEAD_CHARACTERS]
+def _pieces(file: TextIO, source: str, options: ReadOptions) -> Iterator[Block]:
+    texts = _texts(file)
+    head, is_only = next(texts)
+    head = head.removeprefix("\ufeff")
     if "\0" in head:
         raise _not_a_table(source, "It holds NUL bytes, which text does not.")
     if re.match(r'\s*(%PDF|<[?!a-zA-Z]+[\s>]|\{\s*["\\]|\[\s*[\[{])', head):
@@ -79,41 +103,40 @@ def _blocks(file: TextIO, source: str, options: ReadOptions, block_rows: int | N
     separator = _separator(head, options)
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
         raise OptionError(f"{separator!r} cannot separate cells.", hint="Give one character, or 'tab' or 'space'.")
-    size = len(head) // (head.count("\n") + 1) * block_rows + 1 if block_rows else -1
-    if block_rows:
-        text += _whole_rows(file, max(size - len(text), 0))
     heading, lines = _heading(_unpadded(head, separator), separator, source)
     form = (_SEPARATORS.get(separator, f"separated by {separator!r}"),) * (len(heading.headers) > 1) + heading.form
     first_row, kept = heading.last_row + 1, None
-    while text:
-        following = _whole_rows(file, size)
+    for text, is_last in chain([(head, is_only)], texts):
         cells = _cells(_unpadded(text, separator), lines, separator, heading, source)
         _require_no_surplus(cells, first_row, source)
-        table, rows, notes = data_rows(cells.drop(_SURPLUS), first_row, is_last=not following.strip())
+        table, rows, notes = data_rows(cells.drop(_SURPLUS), first_row, is_last)
         kept = kept or without_empty_margins(table, heading)
-        block = Block(
-            table[kept], rows, form, notes, heading.units, separator != ";", is_whole=bool(lines) and not following
-        )
+        block = Block(table[kept], rows, form, notes, heading.units, point_is_usual=separator != ";")
         if separator == " ":
             _require_no_gaps(block, source)
         elif len(rows) > 1 and rows[-1] == first_row + len(cells) - 1:
             _require_whole_ending(text, separator, len(heading.headers), int(rows[-1]), source)
         yield block
-        text, lines, first_row = following, 0, first_row + len(cells)
+        lines, first_row = 0, first_row + len(cells)
 
 
-def _whole_rows(file: TextIO, size: int) -> str:
-    """About `size` characters, up to the end of a row."""
-    text = file.read(size)
-    if size > 0:
-        text += file.readline(_HEAD_CHARACTERS)
-        inside_quotes = text.count('"') % 2
-        rest: list[str] = []
-        while inside_quotes and len(rest) < 1000 and (line := file.readline(_HEAD_CHARACTERS)):
-            rest.append(line)
-            inside_quotes ^= line.count('"') % 2
-        text += "".join(rest)
-    return text
+def _texts(file: TextIO) -> Iterator[tuple[str, bool]]:
+    """Pieces of text that end with a row, and whether each is the last. The last is long enough to hold any totals."""
+    text = _whole_rows(file)
+    while len(following := _whole_rows(file)) >= _PIECE_CHARACTERS:
+        yield text, False
+        text = following
+    yield text + following, True
+
+
+def _whole_rows(file: TextIO) -> str:
+    text = file.read(_PIECE_CHARACTERS) + file.readline(_PIECE_CHARACTERS)
+    inside_quotes = '"' in text and text.count('"') % 2 == 1
+    rest: list[str] = []
+    while inside_quotes and len(rest) < 1000 and (line := file.readline(_PIECE_CHARACTERS)):
+        rest.append(line)
+        inside_quotes = line.count('"') % 2 == 0
+    return text + "".join(rest)
 
 
 def _unpadded(text: str, separator: str) -> str:
@@ -129,7 +152,7 @@ def _unpadded(text: str, separator: str) -> str:
 
 def _heading(head: str, separator: str, source: str) -> tuple[Heading, int]:
     """The heading, and the number of lines up to its end."""
-    reader = csv.reader(io.StringIO(head), delimiter=separator)
+    reader = csv.reader((line[0] for line in re.finditer(r".*\n|.+", head)), delimiter=separator)
     try:
         rows = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     except csv.Error as error:
@@ -182,7 +205,7 @@ def _require_no_gaps(block: Block, source: str) -> None:
 def _require_whole_ending(text: str, separator: str, columns: int, row: int, source: str) -> None:
     if text.endswith("\n"):
         return
-    *before, last = (line.count(separator) + 1 for line in text[-_HEAD_CHARACTERS:].rsplit("\n", 6)[1:] or [text])
+    *before, last = (line.count(separator) + 1 for line in text[-_PIECE_CHARACTERS:].rsplit("\n", 6)[1:] or [text])
     if before and last < columns <= min(before) and '"' not in text[text.rfind("\n") :][-1:]:
         hint = "Copy or export it again, or complete or delete that row."
         raise DataError(f"{source} seems to be cut short: it ends in the middle of a row.", f"Row {row}.", hint)

@@ -14,6 +14,7 @@ from stemwise.tables import limits
 from stemwise.tables.cells import number_in
 from stemwise.tables.grid import HEAD_ROWS, Block, data_rows, find_heading, without_empty_margins
 
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
 _TRIM_HINT = "Delete stray cells far from the table, or save the sheet as CSV."
 
 
@@ -23,10 +24,10 @@ def workbook_block(path: Path, sheet: str | int | None) -> Block:
         workbook = fastexcel.read_excel(path.read_bytes())
         name = _only_table(workbook, path.name) if sheet is None else _named(workbook.sheet_names, sheet, path.name)
         grid = _grid(workbook, name)
-    except (
-        *(fastexcel.FastExcelError, pl.exceptions.PanicException, zipfile.BadZipFile, zlib.error),
-        *(EOFError, RuntimeError, UnicodeError),
-    ) as error:
+    except BaseException as error:
+        # fastexcel panics on some cut-short xls files, with an exception that cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
         raise DataError(
             f"{path.name} is damaged, locked by a password, or not a workbook.",
             hint="Open it in a spreadsheet, and save it again as xlsx or CSV with no password.",

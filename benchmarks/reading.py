@@ -1,0 +1,67 @@
+"""Reading a clean file of a million rows of simulated stems, beside polars' own `read_csv`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import run, show, timed
+
+import stemwise as sw
+
+SIZES = ("dbh", "height", "h", "d")
+STREAM = "import sys, stemwise\nfor batch in stemwise.stream_trees(sys.argv[1]): pass"
+
+
+def simulated_stems(trees, sections=20, seed=0):
+    rng = np.random.default_rng(seed)
+    dbh = np.repeat(rng.uniform(12, 50, trees), sections)
+    height = 1.3 + 2.2 * dbh**0.7 * np.repeat(rng.lognormal(0, 0.1, trees), sections)
+    h = height * np.tile(np.linspace(0.01, 0.95, sections), trees)
+    d = dbh * ((height - h) / (height - 1.3)) ** 0.7
+    tree = np.repeat(np.arange(trees), sections)
+    species = pl.Series(["Pinus taeda", "Pinus radiata"]).gather(tree % 2)
+    sizes = {"dbh": dbh.round(1), "height": height.round(1), "h": h.round(2), "d": d.round(1)}
+    return pl.DataFrame({"tree": tree, "species": species} | sizes)
+
+
+def read_numbers(path):
+    table = sw.read_table(path)
+    return [table.numbers(name) for name in SIZES]
+
+
+def against_polars(path, label, **form):
+    baseline, _ = timed(lambda: pl.read_csv(path, **form), 5)
+    for work, read in (("Read", read_numbers), ("Read and check", sw.read_stems)):
+        seconds, _ = timed(lambda read=read: read(path), 5)
+        show(f"{work} {label}", seconds, "polars read_csv", baseline, f"{seconds / baseline:.1f} times its time")
+
+
+def streams(path):
+    trees = simulated_stems(5_000).select("tree", "species", "dbh", "height")
+    for millions in (2, 20):
+        with path.open("wb") as file:
+            for part in range(10 * millions):
+                trees.write_csv(file, include_header=part == 0)
+        seconds, peak = run(sys.executable, "-c", STREAM, path)
+        show(f"Stream {millions} million trees from CSV", seconds, note=f"{peak:.0f} MB at most")
+
+
+def main(folder):
+    streams(folder / "trees.csv")  # first, since a child's peak memory starts at its parent's
+    stems, path = simulated_stems(50_000), folder / "stems.csv"
+    stems.write_csv(path)
+    against_polars(path, "a million rows")
+    european = {"separator": ";", "decimal_comma": True}
+    stems.write_csv(path, **european)
+    against_polars(path, "a million rows with decimal commas", **european)
+
+    small = stems.head(200)
+    for read in (sw.read_stems, sw.read_trees):
+        show(f"{read.__name__} on a frame of 200 rows", timed(lambda read=read: read(small), 200)[0])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
