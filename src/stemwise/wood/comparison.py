@@ -12,6 +12,7 @@ from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import OptionError, require_choice
 from stemwise.evaluate.comparison import HeldOut, cross_predict, rank_models
 from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds
+from stemwise.evaluate.statistics import is_clearly_worse
 from stemwise.learn.base import Learner
 from stemwise.parallel import run_tasks, seed_for
 from stemwise.tables.plain import TableLike
@@ -22,6 +23,8 @@ from stemwise.wood.specimens import Specimens, read_specimens
 from stemwise.wood.spread import RANKS_FROM, ErrorSpread
 
 AUTO = "auto"
+# The best of four models looks better than it is, so the test is strict. Large errors can blind it, hence the cap.
+CONFIDENCE, NEVER_TIED = 0.99, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,17 +126,24 @@ def rank_by_target(read: Specimens, held_out: Sequence[HeldOut], fold: IntArray)
     """The shared ranking once for each target. `held_out` runs from the simplest model to the least simple."""
     tables = []
     for place, (target, observed) in enumerate(zip(read.targets, read.y.T)):
-        own = [
-            each if each.predicted is None else replace(each, predicted=each.predicted[:, place]) for each in held_out
-        ]
-        table = rank_models(observed, own, np.where(np.isnan(observed), ALWAYS_TRAINS, fold), read.groups)
+        own = [one if one.predicted is None else replace(one, predicted=one.predicted[:, place]) for one in held_out]
+        table = _ranked(observed, own, np.where(np.isnan(observed), ALWAYS_TRAINS, fold), read.groups)
         kept = pl.col("model") == _simplest_as_good(table, [model.name for model in held_out])
-        tables.append(
-            table.select(
-                pl.lit(target.name).alias("target"), "rank", "model", kept.alias("kept"), pl.exclude("rank", "model")
-            )
-        )
+        table = table.insert_column(2, kept.alias("kept"))
+        tables.append(table.insert_column(0, pl.lit(target.name).alias("target")))
     return pl.concat(tables, how="diagonal_relaxed")
+
+
+def _ranked(observed: FloatArray, held_out: Sequence[HeldOut], fold: IntArray, groups: IntArray) -> pl.DataFrame:
+    table, scored = rank_models(observed, held_out, fold, groups), fold != ALWAYS_TRAINS
+    errors = {each.name: (observed - each.predicted)[scored] for each in held_out if each.predicted is not None}
+    (best, lowest), *others = table.drop_nulls("rmse").select("model", "rmse").iter_rows()
+    tied = [
+        name
+        for name, rmse in others
+        if rmse <= NEVER_TIED * lowest and not is_clearly_worse(errors[name], errors[best], groups[scored], CONFIDENCE)
+    ]
+    return table.with_columns(tied_with_best=pl.col("model").is_in(pl.Series(tied, dtype=pl.String).implode()))
 
 
 def _simplest_as_good(table: pl.DataFrame, by_simplicity: list[str]) -> str:
