@@ -61,4 +61,4 @@ def test_every_field_file_is_read_with_no_options_and_every_row_is_accounted_for
             .equals(pl.read_csv(path, columns=["dbh"], schema_overrides={"dbh": float})["dbh"])
         )
     assert sw.read_trees(field_data / "raw" / "field_CCF.txt").headers["height"] == "H"
-    assert sw.read_trees(field_data / "raw" / "fustes_aula2.csv").unknown_codes == ("NDEF",)
+    assert sw.read_trees(field_data / "raw" / "fustes_aula2.csv").table["status"].null_count() == 0

@@ -14,7 +14,7 @@ def statuses(codes: pl.Series, given: Mapping[str, str]) -> tuple[pl.Series, tup
     status_of = {
         code: by_option.get(code.casefold())
         or meanings("status").get(squeezed(code))
-        or ("live" if is_missing(code) else by_option.get("*"))
+        or ("live" if is_missing(code) else None)
         for code in codes.drop_nulls().unique().to_list()
     }
     status = codes.fill_null("").replace_strict(status_of | {"": "live"}, return_dtype=pl.String)

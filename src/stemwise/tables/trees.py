@@ -73,7 +73,7 @@ def _read(source: TableLike, required: Sequence[str], options: ReadOptions, bloc
     for table in map(with_original_rows, tables(source, options, block_rows)):
         if reader is None:
             roles = assign_roles(table, options.columns, along_stem="h" in required)
-            reader = ColumnReader(table, _tree_roles(table, roles, options), options, are_stems=False)
+            reader = ColumnReader(table, _tree_roles(table, roles, required, options), options, are_stems=False)
         columns = reader.read(table)
         for name in required:
             if name not in columns.labels and name not in columns.values:
@@ -93,8 +93,11 @@ def _read(source: TableLike, required: Sequence[str], options: ReadOptions, bloc
         )
 
 
-def _tree_roles(table: Table, roles: Roles, options: ReadOptions) -> Roles:
-    roles = {role: headers for role, headers in roles.items() if role not in ("section", "section_length")}
+def _tree_roles(table: Table, roles: Roles, required: Sequence[str], options: ReadOptions) -> Roles:
+    unused = {"section", "section_length"}
+    if not roles.keys() & {"h", "h_percent"}:  # with no heights on the stem, a column such as 'CI' is something else
+        unused |= {"d", "d_ub", "section_girth", "bark", "single_bark", "double_bark"} - {*required, *options.columns}
+    roles = {role: headers for role, headers in roles.items() if role not in unused}
     header = roles.get("status", ("status",))[0]
     is_guess = meanings("weak_headers").get(squeezed(header)) == "status"
     if is_guess and "status" not in options.columns and not options.status_codes:

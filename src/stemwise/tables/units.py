@@ -33,7 +33,7 @@ _RESULT_COLUMNS = {
     "1/m3": "price",
 }
 _UNIT_OF = {name: unit for unit, names in _RESULT_COLUMNS.items() for name in names.split()}
-_SAME_UNIT = ("_ub", "_lower", "_upper", "_low", "_high", "_se", "_predicted", "_observed", "_rmse", "_bias", "_mae")
+_SAME_UNIT = ("_ub", "_lower", "_upper", "_low", "_high", "_se", "_sd", "_predicted", "_observed", "_rmse", "_bias")
 
 
 def checked_unit(text: str) -> str:
