@@ -98,7 +98,7 @@ def _run_on_workers(
     wave = 2 * max(jobs, os.cpu_count() or 1) if streaming else None
     remaining = iter(tasks)
     try:
-        with _one_blas_thread():
+        with one_blas_thread():
             while some := list(islice(remaining, wave)):
                 pool = Parallel(n_jobs=jobs, backend=backend, return_as="list" if setting.on_cluster else "generator")
                 yield from pool(delayed(runner)(function, task) for task in some)
@@ -111,7 +111,7 @@ def _run_on_workers(
 def _run_on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
     if _setting.get() is _ALONE:
         return function(task)
-    with _one_blas_thread():
+    with one_blas_thread():
         return _run_in_thread(function, task)
 
 
@@ -120,7 +120,7 @@ def _run_in_thread(function: Callable[[Task], Result], task: Task) -> Result:
         return function(task)
 
 
-def _one_blas_thread() -> Any:
+def one_blas_thread() -> Any:
     """Threaded BLAS sums in another order, and fights the other workers for cores."""
     return _blas().limit(limits=1, user_api="blas")
 

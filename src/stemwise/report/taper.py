@@ -9,6 +9,7 @@ from stemwise.report import taper_figures
 from stemwise.report.figures import ranking_figure
 from stemwise.report.networks import learning_curve_blocks, search_blocks
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
+from stemwise.report.taper_errors import error_structure_blocks
 from stemwise.taper.fitting import candidate
 from stemwise.taper.model import TaperModel
 from stemwise.taper.ranking import TaperRanking
@@ -32,6 +33,7 @@ def taper_report(ranking: TaperRanking) -> str:
         Section("The model", model_blocks(ranking.best)),
         Section("Ranking", _ranking_blocks(ranking)),
         Section("Errors on held-out trees", _error_blocks(ranking)),
+        Section("Error structures", error_structure_blocks(ranking)),
         Section("Network search", search_blocks(ranking.search) if ranking.search else []),
         Section("Learning curves", learning_curve_blocks({name: s.profile for name, s in ranking.shapes.items()})),
         Section("One more diameter", _calibration_blocks(ranking)),
@@ -96,8 +98,6 @@ def model_blocks(model: TaperModel) -> list[Block]:
         )
         formats = {"estimate": ".8g", "standard_error": ".3g", "t": ".1f", "p": ".4f"}
         blocks.append(Table(model.coefficient_table(), caption, headers | {"t": "t", "p": "p"}, formats))
-        for name, equation in model.equations.items():
-            blocks += [f"Errors of the fit ({name}):", Code(equation.errors.lines())] if equation.errors else []
     reach = model.shape.extents[-1].reach
     blocks.append(
         f"It was fitted to {model.shape.extents[-1]}, measured from {reach.lowest:g} m up to {reach.highest:.1%} of the "

@@ -11,8 +11,9 @@ import numpy as np
 from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import DataError, require_choice
 from stemwise.evaluate.folds import assign_folds, held_out_masks
-from stemwise.parallel import run_tasks
+from stemwise.parallel import one_blas_thread, run_tasks
 from stemwise.tables.stems import Stems, read_stems
+from stemwise.taper.auto import fit_auto
 from stemwise.taper.bark import fit_bark
 from stemwise.taper.catalogue import EQUATIONS, TaperEquation
 from stemwise.taper.equation_fitting import fit_equation, typed_equation
@@ -20,6 +21,7 @@ from stemwise.taper.evolved import fit_evolved
 from stemwise.taper.extent import fitted_extents
 from stemwise.taper.learners import fit_taper_learner
 from stemwise.taper.model import TaperModel
+from stemwise.taper.monotone_training import fit_monotone_net
 from stemwise.taper.profile import Profile
 from stemwise.taper.requests import warn
 from stemwise.taper.sample import Sample, sample_of
@@ -55,6 +57,15 @@ def _of_learner(name: str, summary: str, study: str, by_default: bool = False) -
 
 
 MODELS: dict[str, Candidate] = {
+    "auto": Candidate(
+        fit_auto,
+        "A network blended with equations, by their errors on held-out trees. Its stems never rise.",
+        by_default=True,
+        memorises=True,
+    ),
+    "monotone_net": Candidate(
+        fit_monotone_net, "A network whose stems cannot rise and end at 0.", by_default=True, memorises=True
+    ),
     **{name: _of_equation(equation) for name, equation in EQUATIONS.items()},
     "spline": Candidate(fit_spline, "A mixed-effects spline, calibrated on dbh.", "Kublin and others 2013", True),
     "adam_net": _of_learner("adam_net", "A network of 30 and 25 ReLU units, trained by Adam.", "Nothofagus", True),
@@ -91,7 +102,8 @@ def fit_taper(
     Species are told apart unless `pool`. `covariates` names further numeric tree columns, such as age.
     """
     sample = sample_of(checked_stems(stems), bark, pool, covariates)
-    return completed(sample, model, seed, settings, fit_shape(sample, model, seed, settings))
+    with one_blas_thread():
+        return completed(sample, model, seed, settings, fit_shape(sample, model, seed, settings))
 
 
 def checked_stems(stems: Any) -> Stems:
@@ -149,7 +161,9 @@ def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any])
 def _cross_predicted(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> FloatArray:
     masks = list(held_out_masks(assign_folds(sample.tree, RESIDUAL_FOLDS, strata=sample.rows.species, seed=seed)))
     predicted = np.empty(len(sample))
-    for mask, part in zip(masks, run_tasks(partial(predict_fold, sample, name, seed, settings), masks, "Intervals")):
+    for mask, part in zip(
+        masks, run_tasks(partial(predict_fold, sample, name, seed, settings), masks, "Intervals", threads=True)
+    ):
         predicted[mask] = part
     return predicted
 

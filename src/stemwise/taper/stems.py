@@ -19,11 +19,12 @@ KNOTS = BUTT_SECTIONS + UPPER_SECTIONS + 1
 def knot_shares(fineness: int = 1) -> tuple[FloatArray, FloatArray]:
     """For each knot, the share of the butt and the share of the stem above breast height that lie below it."""
     place = np.arange((KNOTS - 1) * fineness + 1) / fineness
-    return np.minimum(place / BUTT_SECTIONS, 1) ** 1.5, np.maximum((place - BUTT_SECTIONS) / UPPER_SECTIONS, 0) ** 1.25
+    upper = np.maximum((place - BUTT_SECTIONS) / UPPER_SECTIONS, 0)
+    return np.minimum(place / BUTT_SECTIONS, 1) ** 1.5, 0.25 * upper + 0.75 * upper**2 * (3 - 2 * upper)
 
 
 def knot_heights(height: FloatArray, breast_height: float, fineness: int = 1) -> FloatArray:
-    """Heights [m] from ground to tip, closest at the butt. Breast height is the same knot on every tree."""
+    """Heights [m] from ground to tip, closest at both ends. Breast height is the same knot on every tree."""
     butt, upper = (shares[:, None] for shares in knot_shares(fineness))
     return np.where(upper < 1, (butt - upper) * breast_height + upper * height, height)
 
@@ -68,7 +69,7 @@ class StemBatch:
         step, trees = falls.argmax(axis=0), np.arange(len(self.height))
         low, high = grid[step, trees], grid[step + 1, trees]
         over, under = np.maximum(excess[step, trees], 0), excess[step + 1, trees]
-        found = _root(lambda h: self.diameter(h) - diameter, low, high, over, under)
+        found = bracketed_root(lambda h: self.diameter(h) - diameter, low, high, over, under)
         return np.where(falls.any(axis=0), found, np.nan)
 
     def _scan_heights(self, start: FloatArray) -> FloatArray:
@@ -76,7 +77,7 @@ class StemBatch:
         return start * (1 - shares) + self.height * shares
 
 
-def _root(
+def bracketed_root(
     function: Callable[[FloatArray], FloatArray], low: FloatArray, high: FloatArray, over: FloatArray, under: FloatArray
 ) -> FloatArray:
     """False position, with every third step a bisection so that steps and steep tips converge too."""
@@ -101,25 +102,21 @@ class TabulatedStems(StemBatch):
     def __init__(self, heights: FloatArray, diameters: FloatArray) -> None:
         self.heights, self.diameters, self.height = heights, diameters, heights[-1]
 
-    def locate(self, h: FloatArray) -> tuple[IntArray, FloatArray]:
-        """The section that holds each height, and how far up it that lies, from 0 to 1."""
-        knots, count = self.heights.shape
-        trees = np.arange(count)
-        # One sorted axis serves all trees, each shifted past the one before it.
-        shift = trees * (self.height.max(initial=0) + 1)
-        place = np.searchsorted((self.heights + shift).T.ravel(), (h + shift).T, side="right").T
-        section = np.clip(place - 1 - trees * knots, 0, knots - 2)
-        foot = self._at(self.heights, section)
-        return section, np.clip((h - foot) / np.maximum(self._at(self.heights, section + 1) - foot, 1e-300), 0, 1)
-
     def diameter(self, h: FloatArray) -> FloatArray:
-        return self._interpolate(*self.locate(h))
+        return self.diameter_of(np.arange(len(self.height)), h)
+
+    def diameter_of(self, trees: IntArray, h: FloatArray) -> FloatArray:
+        """`diameter` where the last axis of `h` runs over `trees`, which may repeat."""
+        section, share = self._locate(trees, h)
+        foot = self.diameters[section, trees]
+        return foot + share * (self.diameters[section + 1, trees] - foot)
 
     def cumulative(self, h: FloatArray) -> FloatArray:
-        section, share = self.locate(h)
-        length = share * self._at(np.diff(self.heights, axis=0), section)
-        part = _frustum(self._at(self.diameters, section), self._interpolate(section, share), length)
-        return self._at(self._below_knots, section) + part
+        trees = np.arange(len(self.height))
+        section, share = self._locate(trees, h)
+        foot, head = self.diameters[section, trees], self.diameters[section + 1, trees]
+        length = share * (self.heights[section + 1, trees] - self.heights[section, trees])
+        return self._below_knots[section, trees] + _frustum(foot, foot + share * (head - foot), length)
 
     def times(self, factor: Callable[[FloatArray], FloatArray]) -> "TabulatedStems":
         return TabulatedStems(self.heights, np.minimum.accumulate(self.diameters * factor(self.heights)))
@@ -127,12 +124,15 @@ class TabulatedStems(StemBatch):
     def _scan_heights(self, start: FloatArray) -> FloatArray:
         return np.maximum(self.heights, start)
 
-    def _interpolate(self, section: IntArray, share: FloatArray) -> FloatArray:
-        foot = self._at(self.diameters, section)
-        return foot + share * (self._at(self.diameters, section + 1) - foot)
-
-    def _at(self, table: FloatArray, section: IntArray) -> FloatArray:
-        return table[section, np.arange(len(self.height))]
+    def _locate(self, trees: IntArray, h: FloatArray) -> tuple[IntArray, FloatArray]:
+        """The section that holds each height, and how far up it that lies, from 0 to 1."""
+        knots, count = self.heights.shape
+        # One sorted axis serves all trees, each shifted past the one before it.
+        shift = np.arange(count) * (self.height.max(initial=0) + 1)
+        place = np.searchsorted((self.heights + shift).T.ravel(), (h + shift[trees]).T, side="right").T
+        section = np.clip(place - 1 - trees * knots, 0, knots - 2)
+        foot = self.heights[section, trees]
+        return section, np.clip((h - foot) / np.maximum(self.heights[section + 1, trees] - foot, 1e-300), 0, 1)
 
     @cached_property
     def _below_knots(self) -> FloatArray:

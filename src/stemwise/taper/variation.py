@@ -27,6 +27,12 @@ def hats(position: FloatArray) -> FloatArray:
 AT_KNOTS = hats(np.arange(KNOTS, dtype=float))
 
 
+def smooth_correlation() -> FloatArray:
+    """Between corners, where nothing is known but that nearby parts of a stem depart together."""
+    distance = np.abs(CORNERS[:-1, None] - CORNERS[:-1]) / (0.3 * KNOTS)
+    return 0.975 * (1 + distance) * np.exp(-distance) + 0.025 * np.eye(TERMS)
+
+
 def size_design(trees: TreeBatch, species: int) -> FloatArray:
     """An indicator for each species and for the pool, then log dbh and log height."""
     return np.column_stack([np.eye(species + 1)[trees.species], np.log(trees.dbh), np.log(trees.height)])

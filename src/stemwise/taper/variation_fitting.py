@@ -4,14 +4,14 @@ import numpy as np
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.taper.sample import Sample
-from stemwise.taper.stems import KNOTS, knot_position
-from stemwise.taper.variation import CORNERS, TERMS, Variation, hats, normal_equations, size_design
+from stemwise.taper.stems import knot_position
+from stemwise.taper.variation import CORNERS, TERMS, Variation, hats, normal_equations, size_design, smooth_correlation
 
 MIN_TREES = 5
 MAX_TREES = 1500  # more add time and no accuracy to 14 variances and their correlations
 PRIOR_TREES = 15.0  # the weight of a smooth covariance, which steadies small samples
 PRIOR_ROWS = 5.0
-ROUNDS = 25
+ROUNDS = 12
 
 
 def fit_variation(sample: Sample, residuals: FloatArray, held_out: bool) -> Variation | None:
@@ -89,9 +89,7 @@ def _covariances(owner: IntArray, position: FloatArray, values: FloatArray) -> t
         return (shares.T @ squares + PRIOR_ROWS * squares.mean()) / (shares.sum(axis=0) + PRIOR_ROWS) + 1e-8
 
     total = by_corner(values**2)
-    distance = np.abs(CORNERS[:-1, None] - CORNERS[:-1]) / (0.3 * KNOTS)
-    smooth = 0.75 * np.sqrt(np.outer(total, total)) * (1 + distance) * np.exp(-distance)
-    smooth += 0.02 * np.diag(total)
+    smooth = 0.77 * np.sqrt(np.outer(total, total)) * smooth_correlation()
     form, noise = smooth, 0.2 * total
     lower = np.minimum(np.searchsorted(CORNERS, position, side="right") - 1, TERMS - 2)
     rows = np.arange(len(values))
