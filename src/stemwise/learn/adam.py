@@ -68,19 +68,22 @@ class Run:
     architecture: Architecture
     seed: int
     state: Singles
+    places: IntArray  # of the weights, in each row of the state
     losses: FloatArray
 
     @classmethod
     def start(cls, rows: TrainingRows, architecture: Architecture, seed: int) -> "Run":
-        rng = np.random.default_rng(seed)
-        vector = glorot_vector(_sizes(rows, architecture), rng)
-        state = np.zeros((5, len(vector)), dtype=np.float32)
-        state[0] = vector
-        return cls(rows, architecture, int(rng.integers(2**32)), state, np.empty((0, 2)))
+        from stemwise.learn.adam_kernel import padded_places  # numba is slow to import
+
+        rng, sizes = np.random.default_rng(seed), _sizes(rows, architecture)
+        places, length = padded_places(sizes)
+        state = np.zeros((5, length), dtype=np.float32)
+        state[0, places] = glorot_vector(sizes, rng)
+        return cls(rows, architecture, int(rng.integers(2**32)), state, places, np.empty((0, 2)))
 
     def until(self, epochs: int, patience: int | None = None) -> "Run":
         """The run after `epochs` in all, or once `patience` epochs in a row have brought no gain."""
-        from stemwise.learn.adam_kernel import train  # numba is slow to import
+        from stemwise.learn.adam_kernel import train
 
         plan, state, losses = self.architecture, self.state.copy(), np.empty((epochs, 2))
         losses[: len(self.losses)] = self.losses
@@ -97,7 +100,8 @@ class Run:
         """The network of the best epoch so far."""
         rows, plan = self.rows, self.architecture
         curve = LearningCurve.from_losses(self.losses, rows.outputs, validated=len(rows.validation) > 0)
-        return Network.from_vector(self.state[3], _sizes(rows, plan), plan.activation, rows.inputs, rows.outputs, curve)
+        best = self.state[3, self.places]
+        return Network.from_vector(best, _sizes(rows, plan), plan.activation, rows.inputs, rows.outputs, curve)
 
 
 def fit_adam_net(
