@@ -47,5 +47,5 @@ if __name__ == "__main__":
         peer_seconds, likelihood, *theirs = map(float, line.split())
         pairs = zip(equation.coefficients.values(), theirs, equation.fit.standard_errors.values())
         gap = max(abs(ours - other) / error for ours, other, error in pairs)
-        note = f"log-likelihood {equation.errors.log_likelihood:.3f} against {likelihood:.3f}; estimates within {gap:.3f} SE"
+        note = f"log-likelihood {equation.errors.log_likelihood:.3f} against {likelihood:.3f}; {gap:.3f} SE apart"
         show(f"Mixed Kozak 2004, {stems.table['tree'].n_unique()} trees", seconds, peer, peer_seconds, note)

@@ -102,6 +102,14 @@ def test_snags_do_not_pull_the_curve_down(forest):
     assert_allclose(filled["height"].head(len(trees)), sw.fill_heights(trees)["height"])
 
 
+def test_one_broken_top_hardly_moves_its_plot(forest):
+    trees = forest()
+    model, broken = sw.fit_height(trees, "mixed"), trees.head(1).with_columns(dbh=30.0, height=4.0)
+    unmeasured = broken.with_columns(height=pl.lit(None, pl.Float64))
+    moved, still = (sw.fill_heights(pl.concat([trees, tree]), model).head(24) for tree in (broken, unmeasured))
+    assert_allclose(moved["height"], still["height"], rtol=0.03)
+
+
 def test_filling_twice_does_not_take_predictions_for_measurements(forest):
     once = sw.fill_heights(forest())
     columns = ["height", "height_source", "height_sd"]

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import stemwise as sw
+from stemwise.cli.app import main
 from stemwise.formula.equation import Formula
 from stemwise.solve.mixed import Grouping, fit_mixed
 
@@ -51,10 +52,19 @@ def test_tip_rows_do_not_change_a_correlated_fit():
     assert tipped.coefficients == pytest.approx(plain.coefficients, rel=1e-3)
 
 
+def test_the_command_gives_every_equation_the_structure(tmp_path, capsys):
+    STEMS.write_csv(tmp_path / "stems.csv")
+    flags = ["--correlation", "car1", "--variance", "dbh", "--tree-effects", "1", "--folds", "2", "--jobs", "1"]
+    main(["taper", str(tmp_path / "stems.csv"), "--models", "ormerod_1973", "--out", str(tmp_path), *flags])
+    errors = equation(sw.load(tmp_path / "model.json")).errors
+    assert (len(errors.correlations), errors.variance, errors.random[0].coefficients) == (1, "dbh", ("b1",))
+    assert f"{errors.durbin_watson[1]:.3f}" in capsys.readouterr().out
+
+
 def test_the_structure_is_saved(tmp_path):
     model = sw.fit_taper(STEMS, "kozak_2004", correlation="car2", tree_effects="a0")
     model.save(tmp_path / "model.json")
-    assert equation(sw.load(tmp_path / "model.json")).errors.lines() == equation(model).errors.lines()
+    assert equation(sw.load(tmp_path / "model.json")).errors.figures() == equation(model).errors.figures()
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from stemwise.parallel import seed_for
 _WIDTH = len(VARYING)
 _ROWS_AT_ONCE = 10_000
 _MAX_STEPS, _LONGEST_STEP, _SETTLED = 40, 0.5, 1e-6
+_PLAIN_STEPS, _OUTLYING = 3, 3.0  # steps before outliers are looked for, and how many SDs make one
 _LOWEST_SHARE = 0.05  # of the predicted height above breast height: a floor for draws and intervals
 
 
@@ -199,14 +200,16 @@ def _calibrate(
     trees = _Linearized(curve, rows, effects)
     places = _effect_rows(trees.plot).reshape(-1, _WIDTH)
     for step in range(_MAX_STEPS):
-        weighted = trees.varying / trees.own_variance[:, None]
+        # Once its plot's curve is near, a height still far from it is a broken top or a slip, and counts for less.
+        outlying = ((y - trees.height) / _OUTLYING) ** 2 * (step >= _PLAIN_STEPS)
+        weighted = trees.varying / np.maximum(trees.own_variance, outlying)[:, None]
         by_plot = _sparse_rows(weighted, places, count * _WIDTH).T
         information = (by_plot @ trees.varying).reshape(count, _WIDTH, _WIDTH)
         covariance = prior @ np.linalg.inv(np.eye(_WIDTH) + information @ prior)
         pull = by_plot @ (y - trees.height + (trees.varying * effects[trees.plot]).sum(1))
         change = (covariance @ pull.reshape(count, _WIDTH, 1))[..., 0] - effects
         longest = np.abs(change).max(1, keepdims=True)
-        if longest.max() < _SETTLED:
+        if longest.max() < _SETTLED and step >= _PLAIN_STEPS:
             break
         # A plot whose heights are far from any curve would overshoot, so steps are limited, and shorten in the end.
         effects += change / np.maximum(1, longest / _LONGEST_STEP) * (1 if step < _MAX_STEPS / 4 else 0.5)

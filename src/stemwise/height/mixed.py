@@ -101,7 +101,7 @@ class MixedCurve(Predictor, kind="height_mixed"):
     def equation(self) -> tuple[list[str], Fit]:
         return self.formula.lines("height"), self.fit
 
-    def spreads(self) -> list[tuple[str, float, float]]:
+    def spreads(self) -> list[tuple[Any, ...]]:
         """The SD of `level` and of `slope`, between plots and between species."""
         covariances = {"plots": self.plot_covariance, "species": self.species_covariance}
         return [(name, *np.sqrt(matrix.diagonal())) for name, matrix in covariances.items() if matrix.any()]

@@ -19,11 +19,11 @@ def shape_fault(
     or species is followed in each of the largest few, with its other inputs held.
     """
     others = set(predictor.inputs) - {"dbh", "species"}
-    keys = [*(["species"] if "species" in predictor.inputs else []), *([PLOT] if others else [])] or [pl.lit(0)]
+    keys = ["species"] * ("species" in predictor.inputs) + [PLOT] * bool(others)
     dbh = pl.col("dbh")
     spans = (
         rows.drop_nulls(["dbh", *others])
-        .group_by(keys, maintain_order=True)
+        .group_by(keys or pl.lit(0), maintain_order=True)
         .agg(*(pl.col(name).first() for name in others), low=dbh.min(), high=dbh.max(), trees=pl.len())
         .sort("trees", descending=True, maintain_order=True)
         .head(_MAX_CURVES)

@@ -6,7 +6,7 @@ coefficients and effects, refit those by penalized least squares, and repeat. It
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -181,7 +181,7 @@ def _penalized_fit(curve: _Curve, state: _State, solution: Solution, sigma: floa
     """A few Gauss-Newton steps for the coefficients and effects, at this solution's variances."""
     layout, factors = curve.layout, solution.variances.factors
 
-    def through(matrices: Sequence[FloatArray], effects: FloatArray) -> FloatArray:
+    def through(matrices: Sequence[Any], effects: FloatArray) -> FloatArray:
         return np.concatenate([(part @ m.T).ravel() for part, m in zip(layout.by_grouping(effects), matrices)])
 
     def cost(trial: _State, spherical: FloatArray) -> float:

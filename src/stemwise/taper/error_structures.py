@@ -76,19 +76,17 @@ class FittedErrors(Record, kind="taper_errors"):
     log_likelihood: float
     durbin_watson: tuple[float, float]
 
-    def lines(self) -> list[str]:
+    def figures(self) -> dict[str, float | str]:
+        """The estimates by label, for display."""
         names = ("rho",) if len(self.correlations) == 1 else ("gamma1", "gamma2")
-        correlations = ", ".join(f"{name} = {value:.3f}" for name, value in zip(names, self.correlations))
-        lines = [f"CAR({len(self.correlations)}) along the stem: {correlations}"] if correlations else []
+        figures: dict[str, float | str] = dict(zip(names, self.correlations))
         for level in self.random:
             spreads = zip(level.coefficients, np.sqrt(level.covariance.diagonal()))
-            lines.append(f"SD between {level.between}: " + ", ".join(f"{name} {sd:.3g}" for name, sd in spreads))
-        return [
-            *lines,
-            f"Residual SD (cm): {self.sigma:.3g}" + (f"*{self.variance}^{self.power:.3f}" if self.variance else ""),
-            "Durbin-Watson: {:.2f} before, {:.2f} after".format(*self.durbin_watson),
-            f"Log-likelihood: {self.log_likelihood:.2f}",
-        ]
+            figures[f"SD between {level.between}"] = ", ".join(f"{name} {sd:.3g}" for name, sd in spreads)
+        figures |= {"sigma": self.sigma} | ({f"Power of {self.variance}": self.power} if self.variance else {})
+        return (
+            figures | dict(zip(("DW before", "DW after"), self.durbin_watson)) | {"Log-likelihood": self.log_likelihood}
+        )
 
 
 def with_error_structure(

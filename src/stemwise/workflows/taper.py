@@ -8,6 +8,7 @@ from stemwise.files import PathLike, output_folder
 from stemwise.report.networks import search_table
 from stemwise.report.page import Block
 from stemwise.report.taper import ranking_table, result_blocks, taper_report
+from stemwise.report.taper_errors import error_structure_blocks
 from stemwise.tables.plain import TableLike
 from stemwise.tables.stems import read_stems
 from stemwise.tables.writing import write_table
@@ -22,7 +23,8 @@ def run_taper(source: TableLike, out: PathLike, reading: dict[str, Any], **compa
     write_taper(ranking, out, [source])
     wrote = f"Wrote report.html, comparison.csv, model.json and the held-out details to {out}"
     searched = [search_table(ranking.search)] if ranking.search else []
-    return [*stems.reading, *searched, ranking_table(ranking, brief=True), *result_blocks(ranking), wrote]
+    tables = [*searched, *error_structure_blocks(ranking), ranking_table(ranking, brief=True)]
+    return [*stems.reading, *tables, *result_blocks(ranking), wrote]
 
 
 def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None:

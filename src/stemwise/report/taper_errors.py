@@ -1,0 +1,23 @@
+"""What each equation's error structure came to."""
+
+import polars as pl
+
+from stemwise.report.page import Block, Table
+from stemwise.taper.equation_profile import EquationProfile
+from stemwise.taper.ranking import TaperRanking
+
+
+def error_structure_blocks(ranking: TaperRanking) -> list[Block]:
+    """A row for each equation and species that was fitted with an error structure; nothing if none was."""
+    rows = []
+    for name in ranking.table["model"]:
+        if name in ranking.shapes and isinstance(profile := ranking.shapes[name].profile, EquationProfile):
+            for index, species in enumerate(ranking.sample.species or [None]):
+                if errors := profile.equation_of(index).errors:
+                    rows.append({"Model": name, **({"Species": species} if species else {}), **errors.figures()})
+    if not rows:
+        return []
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    formats = {name: ".1f" if name == "Log-likelihood" else "z.3f" for name in table.select(pl.col(pl.Float64)).columns}
+    caption = "Training fits. Durbin-Watson (DW) is about 2 where neighbouring residuals are independent."
+    return [Table(table, caption, formats=formats)]
