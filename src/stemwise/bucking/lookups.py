@@ -1,0 +1,106 @@
+"""Tables that say more about some of the trees: their defects, and diameters measured on them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.errors import DataError, did_you_mean
+from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.trees import read_trees
+
+_KEYS = ("stratum", "plot", "tree", "stem")
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Rows that are matched to trees by `tree`, and by stratum, plot and stem where both tables have them."""
+
+    table: pl.DataFrame
+    what: str
+
+    def keys(self, trees: pl.DataFrame) -> list[str]:
+        if "tree" not in trees:
+            raise DataError(f"The {self.what} are matched by tree, and the trees have no `tree` column.")
+        return [name for name in _KEYS if name in trees and name in self.table]
+
+    def matched(self, trees: pl.DataFrame) -> pl.DataFrame:
+        """The rows that belong to these trees, tree by tree, with the tree's `place` and their own `entry`."""
+        keys = self.keys(trees)
+        places = trees.select(*keys, place=pl.int_range(pl.len()))
+        entries = self.table.with_columns(entry=pl.int_range(pl.len()))
+        return places.join(entries, on=keys, nulls_equal=True).sort("place", "entry")
+
+
+class Matches:
+    """Counts the trees that each row of some lookups belongs to. A row that fits none, or two, would go unnoticed."""
+
+    def __init__(self, *lookups: Lookup | None) -> None:
+        self._counts = {lookup: np.zeros(len(lookup.table), np.int64) for lookup in lookups if lookup}
+
+    def add(self, trees: pl.DataFrame) -> None:
+        for lookup, counts in self._counts.items():
+            counts += np.bincount(lookup.matched(trees)["entry"].to_numpy(), minlength=len(counts))
+
+    def require_one_tree_each(self) -> None:
+        for lookup, counts in self._counts.items():
+            for wrong, problem, hint in (
+                (counts == 0, "There is no tree", "Correct or remove the row."),
+                (counts > 1, "Several trees are called", "Give its plot and stem too, in both tables."),
+            ):
+                if len(found := lookup.table.filter(wrong)):
+                    where = f"Row {found['row'][0]} of the {lookup.what}."
+                    raise DataError(f"{problem} {found['tree'][0]!r}.", where, hint)
+
+
+class Defects(NamedTuple):
+    """Stem `i` has those from `first[i]` up to `first[i + 1]`: `ends` [m], and the products that may contain them."""
+
+    first: IntArray
+    ends: FloatArray
+    tolerated: BoolArray
+
+    @classmethod
+    def of(cls, lookup: Lookup | None, trees: pl.DataFrame, products: Sequence[str]) -> "Defects":
+        if lookup is None:
+            return cls(np.zeros(len(trees) + 1, np.int64), np.empty((0, 2)), np.empty((0, len(products)), bool))
+        found = lookup.matched(trees)
+        tolerated = np.column_stack([found["allows"].list.contains(name).to_numpy() for name in products])
+        first = np.searchsorted(found["place"].to_numpy(), np.arange(len(trees) + 1))
+        return cls(first, np.column_stack([found["bottom"], found["top"]]), tolerated)
+
+
+def read_measured(table: TableLike) -> Lookup:
+    read = read_trees(table, required=("tree", "h"))
+    if len(read.set_aside):
+        row, reason = read.set_aside.select("row", "reason").row(0)
+        raise DataError("A measured diameter cannot be used.", f"Row {row}: {reason}.", "Correct or remove it.")
+    return Lookup(read.table, "measured diameters")
+
+
+def read_defects(table: TableLike, products: Sequence[str]) -> Lookup:
+    """Stretches from `bottom` to `top` [m] that go into no log, except those of the products that `allows` lists."""
+    read = read_table(table)
+    labels = read_trees(read, required=("tree",)).table.select(pl.col(f"^({'|'.join(_KEYS)})$"))
+    bottom, top = read.measures("bottom", "m"), read.measures("top", "m")
+    if (wrong := ~((bottom >= 0) & (top > bottom) & (top < 1000))).any():
+        where = f"Row {read.rows[wrong.argmax()]} of the defects."
+        raise DataError("A defect needs a bottom, and a top above it.", where, "Give both heights in m.")
+    cells = read.labels("allows") if read.find("allows") else [None] * len(top)
+    allows = [_listed(cell, products) for cell in cells]
+    for row, names in zip(read.rows, allows):
+        if unknown := [name for name in names if name not in products]:
+            where = f"Row {row} of the defects."
+            raise DataError(f"There is no product {unknown[0]!r}.", where, did_you_mean(unknown[0], products))
+    columns = {"bottom": bottom, "top": top, "row": read.rows, "allows": pl.Series(allows, dtype=pl.List(pl.String))}
+    return Lookup(labels.with_columns(**{name: pl.Series(values) for name, values in columns.items()}), "defects")
+
+
+def _listed(cell: str | None, products: Sequence[str]) -> list[str]:
+    if cell in products:
+        return [cell]
+    return [name.strip() for name in re.split("[,;]", cell or "") if name.strip()]

@@ -1,0 +1,123 @@
+"""A checked price list: one cell for each product, length and class of top diameter."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.bucking.scaling import BOARD_RULES
+from stemwise.bucking.sheets import standard_columns
+from stemwise.errors import DataError
+from stemwise.tables.plain import TableLike, read_table
+
+MAX_CELLS = 20_000
+_PRODUCT = ("product", "species_key")
+_MATRIX_COLUMN = (*_PRODUCT, "length")
+
+
+@dataclass(frozen=True, eq=False)
+class PriceList:
+    """Lengths and trim in m, diameters in cm, and prices for a m3 or for a thousand board feet.
+
+    `cells` has the sheet's standard columns with one length a row, and a `max_top` where the next class begins.
+    `names` are the products in the order of the sheet, which is their priority.
+    """
+
+    cells: pl.DataFrame
+    names: tuple[str, ...]
+
+    @cached_property
+    def species(self) -> dict[str, str]:
+        """The species that have rows of their own, by their names in lower case."""
+        return dict(self.cells.select("species_key", "species").drop_nulls().unique(maintain_order=True).iter_rows())
+
+    @property
+    def paid_units(self) -> list[str]:
+        """What each product's paid volume is counted in."""
+        rules = dict(self.cells.select("product", "volume_basis").iter_rows())
+        return ["board feet" if rules[name] in BOARD_RULES else "m3" for name in self.names]
+
+    def cells_for(self, species_key: str | None) -> pl.DataFrame:
+        """A product's rows for this species, where it has any, and otherwise its rows for all species."""
+        is_own = pl.col("species_key").eq_missing(species_key)
+        return self.cells.filter(is_own | (pl.col("species_key").is_null() & ~is_own.any().over("product")))
+
+
+def read_products(table: TableLike, **options: Any) -> PriceList:
+    """Read and check a price list, with one row for each price cell. Options are the fields of `ReadOptions`."""
+    if isinstance(table, PriceList):
+        return table
+    read = read_table(table, **options)
+    if len(read.rows) > MAX_CELLS:
+        raise _too_many_cells()
+    sheet = standard_columns(read).with_columns(species_key=pl.col("species").str.to_lowercase())
+    for name, default in {"volume_basis": "solid", "max_logs": None, "bark": None, "paid_trim": False}.items():
+        _require_one(sheet, name, ("product",))
+        shared = pl.col(name).drop_nulls().first().over("product")
+        sheet = sheet.with_columns(pl.coalesce(shared, pl.lit(default, sheet.schema[name])))
+    sheet = sheet.with_columns(_written_once("trim").fill_null(0.0), _written_once("max_butt"))
+    cells = _one_length_a_row(sheet)
+    _require_one(cells, "trim", _MATRIX_COLUMN)
+    return PriceList(_with_classes(cells), tuple(sheet["product"].unique(maintain_order=True)))
+
+
+def _written_once(name: str) -> pl.Expr:
+    """A value that only some of a product's rows give stands for all of them."""
+    given = pl.col(name).drop_nulls()
+    return pl.col(name).fill_null(pl.when(given.n_unique() == 1).then(given.first()).over(_PRODUCT))
+
+
+def _require_one(rows: pl.DataFrame, name: str, within: tuple[str, ...]) -> None:
+    rows = rows.drop_nulls(name).with_columns(first=pl.col("row").first().over(within))
+    if len(odd := rows.filter(pl.col(name) != pl.col(name).first().over(within))):
+        raise DataError(
+            f"{odd['product'][0]!r} has two values of {name}.",
+            f"Rows {odd['first'][0]} and {odd['row'][0]} of the price list.",
+            "Make them the same, or make them two products.",
+        )
+
+
+def _one_length_a_row(sheet: pl.DataFrame) -> pl.DataFrame:
+    _refuse(sheet, pl.col("max_length") < pl.col("length") - 1e-9, "The range of lengths runs downward.")
+    _refuse(sheet, (pl.col("step") < 0.001) & (pl.col("max_length") > pl.col("length")), "The step is under 1 mm.")
+    steps = (sheet["max_length"] - sheet["length"]) / sheet["step"].clip(0.001)
+    counts = np.floor(steps.to_numpy() + 1e-6).astype(np.int64) + 1
+    if counts.sum() > MAX_CELLS:
+        raise _too_many_cells()
+    cells = sheet[np.repeat(np.arange(len(sheet)), counts)]
+    length = pl.col("length") + pl.int_range(pl.len()).over("row") * pl.col("step")
+    return cells.with_columns(length.round(4)).drop("max_length", "step")
+
+
+def _with_classes(cells: pl.DataFrame) -> pl.DataFrame:
+    """Each class runs up to the next. Classes written as 15-19 and 20-24 leave no gap between 19 and 20."""
+    _refuse(cells, pl.col("max_top") < pl.col("min_top"), "max_top is under min_top.")
+    _refuse(cells, pl.col("max_butt") < pl.col("min_top"), "max_butt is under min_top.")
+    cells = cells.sort("min_top", "row").with_columns(
+        pl.col("min_top", "row").shift(-1).over(_MATRIX_COLUMN).name.prefix("next_")
+    )
+    gap = pl.col("next_min_top") - pl.col("max_top").fill_null(pl.col("next_min_top"))
+    if len(overlaps := cells.filter((gap < 0) | (pl.col("next_min_top") == pl.col("min_top")))):
+        cell = overlaps.row(0, named=True)
+        raise DataError(
+            f"Price cells overlap: a {cell['length']:g} m log of {cell['product']!r} with a top of "
+            f"{cell['next_min_top']:g} cm has two prices.",
+            f"Rows {cell['row']} and {cell['next_row']} of the price list.",
+            "Let each class of top diameter end where the next begins, and give each length once.",
+        )
+    touches = (gap <= pl.col("diameter_unit") + 1e-6).fill_null(False)
+    cells = cells.with_columns(
+        max_top=pl.when(touches).then("next_min_top").otherwise("max_top"), has_class_above=touches
+    )
+    return cells.drop("next_min_top", "next_row", "diameter_unit").sort("row", "length")
+
+
+def _refuse(rows: pl.DataFrame, wrong: pl.Expr, problem: str) -> None:
+    if len(found := rows.filter(wrong)):
+        raise DataError(problem, f"Row {found['row'][0]} of the price list, {found['product'][0]!r}.", "Correct it.")
+
+
+def _too_many_cells() -> DataError:
+    return DataError(f"The price list has over {MAX_CELLS:,} price cells.", hint="Use longer steps or fewer classes.")

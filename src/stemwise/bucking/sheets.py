@@ -1,0 +1,150 @@
+"""A price sheet's columns, in cm and m, under their standard names."""
+
+import re
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.bucking.scaling import RULES
+from stemwise.errors import DataError, did_you_mean
+from stemwise.tables.cells import is_missing, number_in
+from stemwise.tables.headers import split_header, squeezed
+from stemwise.tables.plain import Table
+from stemwise.tables.units import FOOT, factor
+
+REQUIRED = ("product", "length", "min_top", "price")
+_HEADERS = {
+    "product": ("assortment", "produto", "sortimento", "producto", "sortiment"),
+    "species": ("especie", "baumart"),
+    "length": ("min_length", "comprimento", "largo", "longitud", "lange"),
+    "max_length": (),
+    "step": ("length_step",),
+    "min_top": (),
+    "max_top": (),
+    "max_butt": (),
+    "trim": (),
+    "paid_trim": (),
+    "price": ("preco", "precio", "preis"),
+    "bark": (),
+    "volume_basis": (),
+    "max_logs": (),
+}
+# The unit of each number, and the most that makes sense in it.
+_NUMBERS = {
+    "max_length": ("m", 60),
+    "step": ("m", 60),
+    "trim": ("m", 1),
+    "min_top": ("cm", 500),
+    "max_top": ("cm", 10_000),
+    "max_butt": ("cm", 10_000),
+    "price": ("", 1e15),
+    "max_logs": ("", 1000),
+}
+_CHOICES: dict[str, dict[str, Any]] = {
+    "bark": {"over": "over", "under": "under", "ob": "over", "ub": "under", "outside": "over", "inside": "under"},
+    "volume_basis": {name: name for name in RULES} | {"international 1/4": "international"},
+    "paid_trim": {"yes": True, "no": False, "true": True, "false": False, "1": True, "0": False},
+}
+_RANGE = re.compile(r"([\d.,]+)\s*(?:-|\u2013|to)\s*([\d.,]+)(?:\s*(?:by|step)\s*([\d.,]+))?", re.IGNORECASE)
+SHORTEST, LONGEST = 0.1, 60.0  # m
+
+
+def standard_columns(table: Table) -> pl.DataFrame:
+    """Every standard column, null where the sheet is silent, with `row` and `diameter_unit` [cm]."""
+    headers = _find_headers(table)
+    columns = [pl.Series("row", table.rows)]
+    for name in ("product", "species"):
+        columns.append(table.labels(headers[name]).alias(name) if name in headers else _empty(table, name, pl.String))
+    for name in _NUMBERS:
+        columns.append(_numbers(table, name, headers[name]) if name in headers else _empty(table, name, pl.Float64))
+    for name in _CHOICES:
+        kind = pl.Boolean if name == "paid_trim" else pl.String
+        columns.append(
+            _choices(table, name, headers[name]).cast(kind) if name in headers else _empty(table, name, kind)
+        )
+    ranges = _lengths(table, headers["length"])
+    sheet = pl.DataFrame(columns).with_columns(
+        length=ranges["length"],
+        max_length=pl.coalesce(ranges["max_length"], "max_length", ranges["length"]),
+        step=pl.coalesce(ranges["step"], "step", FOOT if table.unit(headers["length"]) == "ft" else 0.1),
+        diameter_unit=2.54 if table.unit(headers["min_top"]) == "in" else 1.0,
+    )
+    sheet = sheet.filter(pl.any_horizontal(pl.col(*REQUIRED).is_not_null()))
+    for name in REQUIRED:
+        if len(empty := sheet.filter(pl.col(name).is_null())) or not len(sheet):
+            where = f"Row {empty['row'][0]}." if len(empty) else ""
+            raise DataError(f"The price list has no {headers[name]!r}.", where, "Every row needs one.")
+    return sheet
+
+
+def _find_headers(table: Table) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    names = {squeezed(word): name for name, others in _HEADERS.items() for word in (name, *others)}
+    for header in table.table.columns:
+        word = squeezed(split_header(re.sub(r"(?i)\s*[(\[].*|[\s_]+per[\s_].*", "", header))[0])
+        if word in names:
+            if names[word] in headers:
+                raise DataError(f"{headers[names[word]]!r} and {header!r} are the same column of the price list.")
+            headers[names[word]] = header
+        elif close := get_close_matches(word, names, n=1, cutoff=0.8):  # a limit that is ignored overvalues every tree
+            raise DataError(
+                f"The price list has an unknown column {header!r}.",
+                hint=f"Did you mean {names[close[0]]!r}? If not, remove or rename it.",
+            )
+    for name in REQUIRED:
+        if name not in headers:
+            raise DataError(
+                f"The price list, {table.source}, has no column {name!r}.",
+                hint="It needs product, length (m), min_top (cm) and price (for each m3).",
+            )
+    return headers
+
+
+def _empty(table: Table, name: str, kind: Any) -> pl.Series:
+    return pl.Series(name, [None] * len(table.rows), kind)
+
+
+def _numbers(table: Table, name: str, header: str) -> pl.Series:
+    unit, most = _NUMBERS[name]
+    values = table.measures(header, unit) if unit else table.numbers(header)
+    wrong = (values < 0) | (values > most) | ((values % 1 > 0) & (name == "max_logs"))
+    if wrong.any():
+        at = int(wrong.argmax())
+        kind = "a whole number" if name == "max_logs" else "a number"
+        raise DataError(
+            f"{header!r} must be {kind} from 0 to {f'{most:g} {unit}'.strip()}, not {table.cell(header, at)}.",
+            f"Row {table.rows[at]} of the price list.",
+            f"For another unit, name it in the header, as in '{name} ({'cm' if unit == 'm' else 'mm'})'." * bool(unit),
+        )
+    return pl.Series(name, np.round(values, 9), nan_to_null=True)
+
+
+def _choices(table: Table, name: str, header: str) -> pl.Series:
+    meanings = {squeezed(word): meaning for word, meaning in _CHOICES[name].items()}
+    chosen = []
+    for row, cell in zip(table.rows, table.labels(header)):
+        meaning = None if is_missing(cell) else meanings.get(squeezed(cell).removesuffix("bark"))
+        if meaning is None and not is_missing(cell):
+            where = f"Row {row} of the price list."
+            raise DataError(f"Unknown {header} {cell!r}.", where, did_you_mean(cell, _CHOICES[name]))
+        chosen.append(meaning)
+    return pl.Series(name, chosen)
+
+
+def _lengths(table: Table, header: str) -> pl.DataFrame:
+    """Each cell's length, or the ends and step of a range such as "3.1-5.5 by 0.3" [m]."""
+    scale, ranges = factor(table.unit(header) or "m", "m", header), []
+    for row, cell in zip(table.rows, table.labels(header)):
+        parts = found.groups() if (found := _RANGE.fullmatch(cell or "")) else (cell, None, None)
+        given = [number_in(part, "," if "," in part else ".") or 0.0 for part in parts if not is_missing(part)]
+        if not all(SHORTEST <= scale * length <= LONGEST for length in given[:2]):
+            raise DataError(
+                f"{cell!r} is not a log length from {SHORTEST:g} to {LONGEST:g} m.",
+                f"Row {row} of the price list.",
+                "Write one length, or a range such as '3.1-5.5 by 0.3'. For another unit, use a header such as "
+                "'length (cm)' or 'length (ft)'.",
+            )
+        ranges.append([scale * number for number in given] + [None] * (3 - len(given)))
+    return pl.DataFrame(ranges, dict.fromkeys(("length", "max_length", "step"), pl.Float64), orient="row")

@@ -1,0 +1,153 @@
+"""What an inventory gives back. Basal areas are in m2, volumes in m3, and areas of strata in ha."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from stemwise.errors import OptionError, require_choice
+from stemwise.stand.design import Design
+from stemwise.stand.estimates import KEYS, Estimator
+from stemwise.stand.yields import Yields
+from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
+
+_WORKING = "stems_with_dbh"
+_ONLY_IF_ANY = ("dead_stems", "dead_basal_area", "missing_stems")
+_GROUP_COLUMNS = ("stratum", "plot", "species", "dbh_low", "dbh_high", "product")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inventory:
+    """`trees` has every input row with its height, volume and `use`, and `accounting` counts the rows by use.
+
+    `notes` say how the figures were worked out, and `cautions` what needs care.
+    """
+
+    trees: pl.DataFrame
+    accounting: pl.DataFrame
+    set_aside: pl.DataFrame
+    reading: tuple[str, ...]
+    notes: tuple[str, ...]
+    cautions: tuple[str, ...]
+    yields: Yields
+    _estimator: Estimator
+
+    @cached_property
+    def totals(self) -> pl.DataFrame:
+        """`estimates` for the whole forest."""
+        return self.estimates()
+
+    @property
+    def design(self) -> Design:
+        return self._estimator.design
+
+    @property
+    def groupings(self) -> list[str]:
+        """What this inventory has to be grouped by."""
+        survey = self._estimator.survey
+        has = {
+            "product": bool(self.yields.products),
+            "stratum": survey.strata["stratum"].count() > 0,
+            "species": len(survey.species) > 1,
+            "dbh_class": True,
+            "plot": True,
+        }
+        return [name for name, is_there in has.items() if is_there]
+
+    def estimates(self, *by: str) -> pl.DataFrame:
+        """A row for each `variable` in each group, by any of "stratum", "species", "dbh_class" and "product".
+
+        `per_ha` has its standard errors from sampling and from the models (height and taper together, then apart), and
+        95% limits `low` and `high` from them all. `total` is for the forest's or stratum's area. Null is unknown.
+        """
+        return self._long(by).filter(pl.col("variable") != _WORKING)
+
+    def by(self, *keys: str) -> pl.DataFrame:
+        """A stand table with a row for each group, as for `estimates`; or by "plot", alone or with "product"."""
+        if "plot" in keys:
+            if not set(keys) <= {"plot", "stratum", "product"}:
+                raise OptionError("Plots can only be split by product.", hint="`trees` has each tree's volume.")
+            table = self._plot_products() if "product" in keys else self._plots()
+        else:
+            table = self._stand_table(keys)
+        if "product" not in keys:
+            mean_area = pl.col("basal_area_per_ha") / pl.col(f"{_WORKING}_per_ha")
+            diameter = pl.when(pl.col(f"{_WORKING}_per_ha") > 0).then((mean_area / AREA_PER_SQUARED_CM).sqrt())
+            table = table.with_columns(quadratic_mean_diameter=diameter).drop(
+                _WORKING, f"{_WORKING}_per_ha", strict=False
+            )
+        return table
+
+    def plots_needed(self, target: float = 10.0, variable: str = "volume") -> pl.DataFrame:
+        """How many plots would bring the 95% sampling margin of `variable` to `target` percent of its mean.
+
+        `needed` is with plots in proportion to area, and `needed_optimal` with more where they vary more (Neyman).
+        """
+        estimator = self._estimator
+        require_choice("variable", variable, self.totals["variable"].to_list())
+        moments = estimator.tally.moments[()].values[:, :, estimator.variables.index((variable, None))]
+        proportional, neyman = (pl.Series(n) if len(n) else None for n in self.design.plots_needed(moments, target))
+        if not self.design.is_stratified:
+            return pl.select(plots=int(self.design.plots.sum()), needed=pl.lit(proportional).cast(pl.Int64))
+        table = estimator.survey.strata.select("stratum", "area", "plots")
+        return table.with_columns(needed=proportional, needed_optimal=neyman)
+
+    def __repr__(self) -> str:
+        totals = self.totals.select("variable", "per_ha", "sampling_se", "model_se", "low", "high", "total")
+        return "\n".join([str(totals), *self.notes, *(f"Caution: {caution}" for caution in self.cautions)])
+
+    def _long(self, by: tuple[str, ...]) -> pl.DataFrame:
+        for key in by:
+            require_choice("grouping", key, (*KEYS, "product"))
+        table = self._estimator.table([key for key in by if key != "product"])
+        table = table.filter(~pl.col("variable").is_in(self._absent))
+        if "product" not in by:
+            return table.filter(pl.col("product").is_null()).drop("product")
+        self._require_products()
+        return table.drop_nulls("product")
+
+    def _require_products(self) -> None:
+        if not self.yields.products:
+            raise OptionError("This inventory has no products.", hint="Give it a price list.")
+
+    @property
+    def _absent(self) -> list[str]:
+        estimator = self._estimator
+        return [
+            name for name in _ONLY_IF_ANY if not estimator.tally.plots[:, estimator.variables.index((name, None))].any()
+        ]
+
+    def _stand_table(self, keys: tuple[str, ...]) -> pl.DataFrame:
+        long = self._long(keys)
+        variables = long.partition_by("variable", as_dict=True)
+        main = "log_volume" if "product" in keys else "volume"
+        columns = variables[(main,)].select(name for name in _GROUP_COLUMNS if name in long).get_columns()
+        columns += [rows["per_ha"].alias(f"{name}_per_ha") for (name,), rows in variables.items()]
+        columns.append(variables[(main,)]["margin_percent"].alias(f"{main}_margin_percent"))
+        columns += [rows["total"].alias(name) for (name,), rows in variables.items() if rows["total"].count()]
+        if set(keys) <= {"stratum"}:
+            columns.append(pl.Series("dominant_height", self._estimator.dominant_heights(bool(keys)), nan_to_null=True))
+        return pl.DataFrame(columns)
+
+    def _plot_values(self, product: str | None) -> pl.DataFrame:
+        estimator, absent = self._estimator, self._absent
+        values = {
+            f"{name}_per_ha": estimator.tally.plots[:, place]
+            for place, (name, of) in enumerate(estimator.variables)
+            if of == product and name not in absent
+        }
+        plots = estimator.survey.plots
+        labels = plots.select(
+            name for name in ("stratum", "plot", "plot_area") if plots[name].count() or name == "plot"
+        )
+        return labels.with_columns(**({"product": pl.lit(product)} if product else {}), **values)
+
+    def _plots(self) -> pl.DataFrame:
+        heights = pl.Series(self._estimator.tally.dominant_heights, nan_to_null=True)
+        return self._plot_values(None).with_columns(dominant_height=heights)
+
+    def _plot_products(self) -> pl.DataFrame:
+        self._require_products()
+        table = pl.concat(self._plot_values(product) for product in self.yields.products)
+        return table[np.arange(len(table)).reshape(len(self.yields.products), -1).T.ravel()]

@@ -1,0 +1,46 @@
+"""Rows of numbers added up by whole-number keys, always in the same order."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stemwise.arrays import FloatArray, IntArray
+
+
+class Sums(NamedTuple):
+    keys: IntArray  # (rows, keys), none negative
+    values: FloatArray  # (rows, ...)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sums"]) -> "Sums":
+        """The parts as one, with a row for each distinct key."""
+        whole = cls(np.concatenate([part.keys for part in parts]), np.concatenate([part.values for part in parts]))
+        return whole.by(range(whole.keys.shape[1]))
+
+    def by(self, columns: Sequence[int]) -> "Sums":
+        """Added up over the other keys, and sorted by these."""
+        keys = self.keys[:, list(columns)]
+        if not len(keys):
+            return Sums(keys, self.values)
+        codes = key_codes(keys, keys.max(axis=0) + 1)
+        order = np.argsort(codes, kind="stable")
+        starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+        return Sums(keys[order[starts]], np.add.reduceat(self.values[order], starts))
+
+    def take(self, rows: Any) -> "Sums":
+        return Sums(self.keys[rows], self.values[rows])
+
+    def at(self, keys: IntArray) -> FloatArray:
+        """The values of sorted, distinct rows at `keys`, and 0 where there is no such row."""
+        found = np.zeros((len(keys), *self.values.shape[1:]))
+        if len(self.keys):
+            sizes = np.vstack([keys, self.keys]).max(axis=0) + 1
+            own, wanted = key_codes(self.keys, sizes), key_codes(keys, sizes)
+            place = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+            found[own[place] == wanted] = self.values[place[own[place] == wanted]]
+        return found
+
+
+def key_codes(keys: IntArray, sizes: IntArray) -> IntArray:
+    return np.ravel_multi_index(tuple(keys.T), tuple(sizes)) if keys.shape[1] else np.zeros(len(keys), np.int64)
