@@ -22,7 +22,7 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "log10": lambda x: apply("log", x) / np.log(10),
     "log2": lambda x: apply("log", x) / np.log(2),
     "log1p": lambda x: apply("log", 1 + x),
-    "expm1": lambda x: apply("exp", x) - 1,
+    "expm1": lambda x: apply("subtract", apply("exp", x), 1),
     "clip": lambda x, low, high: apply("minimum", apply("maximum", x, low), high),
 }
 _nodes: WeakValueDictionary[tuple[Any, ...], "Expr"] = WeakValueDictionary()

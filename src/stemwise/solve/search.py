@@ -157,7 +157,7 @@ class _Search:
         return np.where(is_noisy & (~is_noisy & (sse < np.inf)).any(axis=1, keepdims=True), np.inf, sse)
 
     def _against_aliases(self, points: FloatArray, sse: FloatArray, sketch: Sample) -> FloatArray:
-        """On evenly spaced rows a much faster wave fits equally well. A tie goes to the curve that is least sensitive."""
+        """On evenly spaced rows a much faster wave fits equally well. A tie goes to the least sensitive curve."""
         rows = sketch.take(np.arange(sse.size) // sse.shape[1])
         gram = self.objective.linearise(points.reshape(sse.size, -1), rows)[1]
         sensitivity = np.trace(gram, axis1=1, axis2=2).reshape(sse.shape)
