@@ -61,6 +61,13 @@ def test_options_give_roles_and_units_to_unknown_headers(example):
     assert_allclose(read.x[:, 1:], sw.read_specimens(example).x[:, 1:])
 
 
+def test_columns_about_the_test_itself_are_not_mistaken_for_measurements(example):
+    others = ("loading speed (mm/min)", "bending_span_mm", "compression wood (%)", "Strength class", "time to failure")
+    table = example.rename({TIME: "Stress wave (µs)"}).with_columns(**dict.fromkeys(others, np.arange(40) % 3 + 1))
+    read = sw.read_specimens(table)
+    assert (names(read.inputs), names(read.targets)) == (INPUTS, TARGETS)
+
+
 def test_basic_density_does_not_give_a_dynamic_modulus(example):
     read = sw.read_specimens(example.rename({DENSITY: "Densidade básica"}))
     assert names(read.inputs) == ["Densidade básica", "velocity_m_s"]
@@ -87,10 +94,11 @@ def test_bad_cells_are_listed_and_cost_no_more_than_they_must(example):
 
 
 def test_recognised_columns_that_are_constant_or_mostly_empty_are_left_out_aloud(example):
-    read = sw.read_specimens(example.with_columns(moisture=12, age=pl.Series([5, 6] + [None] * 38)))
+    read = sw.read_specimens(example.with_columns(moisture=12, age=(few := pl.Series([5, 6] + [None] * 38)), mor=few))
     assert (names(read.inputs), len(read.y)) == (INPUTS, 40)
     assert "'moisture' is 12 for every specimen" in read.reading[1]
     assert "Left out 'age'" in read.reading[1]
+    assert "Left out 'mor'" in read.reading[1]
 
 
 def test_specimens_without_a_tree_are_groups_of_their_own(example):

@@ -16,7 +16,7 @@ _kernel = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 _part = njit(inline="always", fastmath=_FAST, error_model="numpy")
 
 
-@_kernel
+@_part
 def take_step(weights: Any, gradient: Any, previous: Any, steps: Any) -> None:
     """Move each weight against its gradient's sign by its own step, which grows while that sign repeats.
 
@@ -39,6 +39,30 @@ def _sigmoid(u: Any) -> Any:
     for _ in range(5):
         e *= e
     return _F(1) / (_F(1) + e)
+
+
+@_part
+def _mix(weights: Any, values: Any, out: Any) -> None:
+    """`weights @ values`. At these sizes, a call to BLAS costs more than the arithmetic."""
+    for unit in range(len(weights)):
+        weight = weights[unit, 0]
+        for case in range(values.shape[1]):
+            out[unit, case] = weight * values[0, case]
+        for source in range(1, len(values)):
+            weight = weights[unit, source]
+            for case in range(values.shape[1]):
+                out[unit, case] += weight * values[source, case]
+
+
+@_part
+def _pair(blame: Any, values: Any, out: Any) -> None:
+    """`blame @ values.T`."""
+    for unit in range(len(blame)):
+        for source in range(len(values)):
+            total = _F(0)
+            for case in range(values.shape[1]):
+                total += blame[unit, case] * values[source, case]
+            out[unit, source] = total
 
 
 @_part
@@ -71,18 +95,19 @@ def train(
     weights, gradient = np.empty(size, _F), np.empty(size, _F)
     first, last = weights[:split].reshape(hidden, -1), weights[split:].reshape(len(y), -1)
     of_first, of_last = gradient[:split].reshape(hidden, -1), gradient[split:].reshape(len(y), -1)
-    units, blame = np.ones((hidden + 1, x.shape[1]), _F), np.empty((hidden + 1, x.shape[1]), _F)
-    sums, unit_blame, errors = units[:-1], blame[:-1], np.empty_like(y)
-    cells, blame_cells = sums.reshape(-1), unit_blame.reshape(-1)
+    units, blame = np.ones((hidden + 1, x.shape[1]), _F), np.empty((hidden, x.shape[1]), _F)
+    sums, errors = units[:-1], np.empty_like(y)
+    backwards = last.T[:-1]
+    cells, blame_cells = sums.reshape(-1), blame.reshape(-1)
     scores, epochs = np.full(len(vectors), np.inf), np.zeros(len(vectors), np.int64)
     for network in range(len(vectors)):
         weights[:] = vectors[network]
         previous, steps, best_epoch = np.zeros(size, _F), np.full(size, FIRST_STEP, _F), 0
         for epoch in range(len(history) + 1):
-            np.dot(first, x, sums)
+            _mix(first, x, sums)
             for i in range(len(cells)):
                 cells[i] = _sigmoid(cells[i])
-            np.dot(last, units, errors)
+            _mix(last, units, errors)
             worst, training, selection = _score(errors, y, trains, shares)
             if epoch:
                 epochs[network], history[epoch - 1, 0], history[epoch - 1, 1] = epoch, training, selection
@@ -92,10 +117,10 @@ def train(
                         vectors[network, i] = weights[i]
                 if worst < GOOD_ENOUGH or epoch - best_epoch >= patience:
                     break
-            np.dot(errors, units.T, of_last)
-            np.dot(last.T, errors, blame)
+            _pair(errors, units, of_last)
+            _mix(backwards, errors, blame)
             for i in range(len(cells)):
                 blame_cells[i] *= cells[i] * (_F(1) - cells[i])
-            np.dot(unit_blame, x.T, of_first)
+            _pair(blame, x, of_first)
             take_step(weights, gradient, previous, steps)
     return scores, epochs

@@ -12,6 +12,7 @@ from stemwise.report.figures import GREEN, GREY, ORANGE, agreement_panel, new_fi
 from stemwise.wood.model import GRADING_SHARE, Target
 
 _LONGEST_LABEL = 34
+_WIDEST_PERCENT = 100  # a few very weak specimens would squeeze the rest into a line
 
 
 def target_figure(target: Target, observed: FloatArray, predicted: FloatArray) -> Figure:
@@ -24,6 +25,10 @@ def target_figure(target: Target, observed: FloatArray, predicted: FloatArray) -
     left.plot(along, low, "--", color=ORANGE, linewidth=1)
     defined = observed != 0
     percent = 100 * (observed - predicted)[defined] / observed[defined]
+    beyond = np.count_nonzero(np.abs(percent) > _WIDEST_PERCENT)
+    percent = np.clip(percent, -_WIDEST_PERCENT, _WIDEST_PERCENT)
+    if beyond:
+        middle.set_title(f"{beyond:,} beyond {_WIDEST_PERCENT}%, drawn at the edge", fontsize=9, color=GREY)
     scatter(middle, predicted[defined], percent)
     middle.axhline(0, color=ORANGE, linewidth=1)
     middle.set(xlabel="Predicted", ylabel="Residual (% of observed)")

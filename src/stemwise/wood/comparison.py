@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.blocks.kinds import Block
+from stemwise.blocks.printable import Printable
 from stemwise.errors import OptionError, require_choice
-from stemwise.evaluate.comparison import HeldOut, cross_predict, rank_models
+from stemwise.evaluate.comparison import HeldOut, cross_predict, rank_models, ranking_summary
 from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds
 from stemwise.evaluate.statistics import is_clearly_worse
 from stemwise.learn.base import Learner
@@ -27,8 +29,8 @@ AUTO = "auto"
 CONFIDENCE, NEVER_TIED = 0.99, 1.5
 
 
-@dataclass(frozen=True, eq=False)
-class WoodRanking:
+@dataclass(frozen=True, eq=False, repr=False)
+class WoodRanking(Printable):
     """`table` ranks the models for each target, and marks the one `kept` in `best`.
 
     `held_out` (specimens, targets) has the kept models' predictions for specimens that they had not seen.
@@ -65,8 +67,9 @@ class WoodRanking:
             rows.append({"target": target.variable.name, "model": target.model, **figures})
         return pl.DataFrame(rows).fill_nan(None)
 
-    def __repr__(self) -> str:
-        return f"{self.table.select('target', 'model', 'kept', 'rmse', 'rmse_percent', 'r2')}\n{self.best}"
+    def summary(self) -> list[Block]:
+        figures = {"target": "Target", "rmse": "RMSE", "rmse_percent": "RMSE %", "r2": "R2", "kept": "Kept"}
+        return ["Wood models on held-out specimens.", ranking_summary(self.table, figures), *self.best.summary()]
 
 
 def fit_wood(specimens: TableLike | Specimens, model: str = AUTO, *, seed: int = 0, **options: Any) -> WoodModel:

@@ -57,7 +57,9 @@ MODELS = {
 
 def fit_model(name: str, x: FloatArray, y: FloatArray, groups: IntArray, seed: int) -> Fitted:
     if (~np.isnan(y)).sum(axis=0).min() < 2:
-        raise FitError("Nearly all the specimens of one target fall in one fold.", hint="Test more trees or boards.")
+        raise FitError(
+            "A target was measured in too few trees or boards to hold any out.", hint="Test more, or add --group none."
+        )
     return MODELS[name](x, y, groups, seed)
 
 

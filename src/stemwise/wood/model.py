@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray
+from stemwise.blocks.kinds import Block, Cautions, Code
+from stemwise.blocks.printable import Printable
 from stemwise.errors import OptionError, StemwiseWarning
 from stemwise.learn.base import Learner
 from stemwise.learn.network import Network
@@ -37,8 +39,8 @@ class Target(Record, kind="wood_target"):
         return np.maximum(values, 0) if self.variable.span[0] > 0 else values
 
 
-@dataclass(frozen=True, eq=False)
-class WoodModel(SavedModel, kind="wood_model"):
+@dataclass(frozen=True, eq=False, repr=False)
+class WoodModel(SavedModel, Printable, kind="wood_model"):
     """Each target is predicted under its header, and in its unit, in the table that the model was fitted to."""
 
     inputs: tuple[Variable, ...]
@@ -105,9 +107,9 @@ class WoodModel(SavedModel, kind="wood_model"):
         predicted = self.evaluate({variable.name: np.ones(1) for variable in self.measured})
         for target, values in zip(self.targets, predicted.values(), strict=True):
             target.spread.quantile(values, GRADING_SHARE)
-        repr(self)
+        self.summary()
 
-    def __repr__(self) -> str:
-        lines = [f"Wood model fitted to {self.specimens} specimens, from {', '.join(v.name for v in self.inputs)}"]
-        lines += [self.equation(target) or f"{target.variable.name}: {target.model}" for target in self.targets]
-        return "\n  ".join([*lines, *(f"Caution: {caution}" for caution in self.cautions)])
+    def summary(self) -> list[Block]:
+        title = f"Wood model fitted to {self.specimens:,} specimens, from {', '.join(v.name for v in self.inputs)}"
+        lines = [self.equation(target) or f"{target.variable.name}: {target.model}" for target in self.targets]
+        return [title, Code(lines), Cautions(self.cautions)]

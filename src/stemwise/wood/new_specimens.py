@@ -35,10 +35,10 @@ def read_new_specimens(table: TableLike, inputs: Sequence[Variable], **options: 
     values = {variable.name: _values(sheet, variable) for variable in inputs}
     count = len(sheet.table.rows)
     sheet.faults.stop_if_many(count)
-    explained, beyond = sheet.faults.mask(), Faults(sheet.table.rows)
+    beyond = Faults(sheet.table.rows)
     for variable in inputs:
         (low, high), value = variable.span, values[variable.name]
-        sheet.faults.add(np.isnan(value) & ~explained, f"{variable.name!r} is empty")
+        sheet.faults.add(np.isnan(value) & ~sheet.faults.mask(), f"{variable.name!r} is empty")
         outside = (value < low - _ROUNDING * abs(low)) | (value > high + _ROUNDING * abs(high))
         beyond.add(outside, f"{variable.name!r} is outside the fitted {low:.4g} to {high:.4g} {variable.unit}".strip())
     cautions = [

@@ -26,7 +26,7 @@ class Kind:
     """
 
     units: Mapping[str, float]
-    possible: tuple[float, float] = (0, np.inf)
+    possible: tuple[float, float] = (0, 1e12)
     usual: tuple[float, float] = (0, 0)
     guesses: tuple[str, ...] = ()
 
@@ -105,10 +105,18 @@ def quantity_of(name: str, unit_text: str) -> str:
     """What a column measures, going by its name, the words in its name, or its unit; else ""."""
     if quantity := quantity_named(name):
         return quantity
+    if _holds(name, vocabulary()["unrelated"]):
+        return ""
     for quantity, entry in vocabulary()["quantities"].items():
-        if any(word and f"_{normalised(word)}_" in f"_{name}_" for word in words(entry.get("words", ""))):
+        unit, kind = unit_spelled(unit_text, quantity), kind_of(quantity)
+        suits_unit = not (unit and kind and kind.units) or unit in kind.units
+        if suits_unit and _holds(name, entry.get("words", "")):
             return quantity
     return _TOLD_BY_UNIT.get(unit_spelled(unit_text), "")
+
+
+def _holds(name: str, listed: str) -> bool:
+    return any(word and f"_{normalised(word)}_" in f"_{name}_" for word in words(listed))
 
 
 def factor(unit: str, target: str, column: str) -> float:

@@ -16,6 +16,8 @@ from stemwise.tables.plain import TableLike, read_table
 from stemwise.wood.quantities import KINDS, factor, kind_of, quantity_named, quantity_of, split_unit, unit_spelled
 from stemwise.wood.variables import DERIVED, Variable
 
+LARGEST = 1e15
+
 
 class Sheet:
     """`columns` describes every column by header. `load` reads some into `values`, and lists bad cells in `faults`."""
@@ -103,9 +105,8 @@ class Sheet:
 
     def _numbers(self, header: str) -> FloatArray:
         values, unreadable = self.table.numbers_and_faults(header)
-        self.faults.add(
-            unreadable, f"{header!r} is not a number", lambda at: self.table.cell(header, at), "Correct it."
-        )
+        hint = "Keep only the number in each cell, and put its unit in the header."
+        self.faults.add(unreadable, f"{header!r} is not a number", lambda at: self.table.cell(header, at), hint)
         return values
 
     def _with_unit(self, variable: Variable, values: FloatArray, assumed: str) -> Variable:
@@ -137,8 +138,9 @@ class Sheet:
 
     def _impossible(self, variable: Variable, values: FloatArray) -> BoolArray:
         if not (kind := kind_of(variable.quantity)):
-            return np.zeros(len(values), bool)
-        low, high = np.array(kind.possible) / kind.units[variable.unit] if variable.unit in kind.units else (0, np.inf)
+            self.faults.add(too_large := np.abs(values) > LARGEST, f"{variable.name!r} is too large to be measured")
+            return too_large
+        low, high = np.array(kind.possible) / kind.units[variable.unit] if variable.unit in kind.units else (0, LARGEST)
         impossible = (values <= low) | (values > high)
         names = " and ".join(repr(source.name) for source in variable.sources)
         what = f"the {variable.quantity.replace('_', ' ')} from {names}" if names else repr(variable.name)

@@ -13,7 +13,7 @@ from stemwise.evaluate.folds import codes
 from stemwise.tables.headers import words
 from stemwise.tables.limits import require_within
 from stemwise.tables.plain import TableLike, reading_lines
-from stemwise.wood.quantities import CATEGORIES, TARGETS, quantity_named, split_unit, vocabulary
+from stemwise.wood.quantities import CATEGORIES, TARGETS, kind_of, quantity_named, split_unit, vocabulary
 from stemwise.wood.sheet import Sheet
 from stemwise.wood.variables import DERIVED, Variable, design
 
@@ -100,7 +100,7 @@ def _roles(sheet: Sheet, inputs: list[str], targets: list[str], coded: list[str]
             raise OptionError(f"{target.name!r} is both a target and an input.", hint="Take it out of one of the two.")
     free = [each for each in sheet.columns.values() if each.name not in used and each not in wanted and each.quantity]
     if not targets:
-        wanted = [each for each in free if each.quantity in TARGETS and sheet.table.is_numeric(each.name)]
+        wanted = _recognised_targets(sheet, [each for each in free if each.quantity in TARGETS])
     if not inputs:
         given = _recognised_inputs(sheet, [each for each in free if each.quantity not in TARGETS]) + given
     for role, found, example in (("target", wanted, "moe,mor"), ("input", given, "density,velocity")):
@@ -127,15 +127,24 @@ def _named(sheet: Sheet, name: str) -> Variable:
     return derived or sheet.columns[sheet.header(name)]
 
 
+def _recognised_targets(sheet: Sheet, candidates: list[Variable]) -> list[Variable]:
+    """Without those that few specimens have, unless that leaves none."""
+    counts = {each: np.count_nonzero(sheet.table.numbers_and_faults(each.name)[0] > 0) for each in candidates}
+    kept = [each for each in candidates if counts[each] >= MIN_SPECIMENS] or candidates
+    sheet.notes += [f"Left out {each.name!r}, which has {counts[each]} values." for each in counts if each not in kept]
+    return kept
+
+
 def _recognised_inputs(sheet: Sheet, candidates: list[Variable]) -> list[Variable]:
     """Without those that would cost many specimens. Length and transit time count only where they give the velocity."""
     kept = []
     for variable in candidates:
         name = variable.name
-        is_number = sheet.table.is_numeric(name) and variable.quantity not in CATEGORIES
-        empty = (
-            np.isnan(sheet.table.numbers_and_faults(name)[0]).sum() if is_number else sheet.labels(name).null_count()
-        )
+        if _is_category(sheet, variable):
+            empty = sheet.labels(name).null_count()
+        else:
+            values, unreadable = sheet.table.numbers_and_faults(name)
+            empty = np.isnan(values).sum() - len(unreadable)
         if empty > MAX_SHARE_EMPTY * len(sheet.table.rows):
             sheet.notes.append(f"Left out {name!r}, which {empty:,} specimens lack.")
         else:
@@ -153,9 +162,14 @@ def _with_derived(sheet: Sheet, inputs: list[Variable]) -> list[Variable]:
     return inputs
 
 
+def _is_category(sheet: Sheet, variable: Variable) -> bool:
+    """Text in a density or a time is a slip, and not a category."""
+    return variable.quantity in CATEGORIES or not (kind_of(variable.quantity) or sheet.table.is_numeric(variable.name))
+
+
 def _load_input(sheet: Sheet, variable: Variable, coded: list[str]) -> Variable:
     name = variable.name
-    if variable.sources or not (name in coded or variable.quantity in CATEGORIES or not sheet.table.is_numeric(name)):
+    if name not in coded and not _is_category(sheet, variable):
         return sheet.load(variable)
     labels = sheet.labels(name)
     levels = tuple(labels.drop_nulls().unique().sort())
