@@ -61,7 +61,7 @@ def _multiply(a: Any, b: Any, c: Any, depth: int) -> None:
     """`c = a[:len(c), :depth] @ b[:depth]`. The rows of `b` and `c` are contiguous, and whole vectors."""
     for row in range(0, len(c), TILE_ROWS):
         for column in range(0, c.shape[1], LANES):
-            _tile(a, b, c, row, column, len(c), depth)
+            _tile(a, b, c, row, column, len(c), depth)  # type: ignore[call-arg]
 
 
 @_part
@@ -113,7 +113,7 @@ def _forward(weights: Any, values: Any, sizes: Any, relu: bool, dropout: float, 
 
 
 @_part
-def _misses(outputs: Any, targets: Any, count: int, slopes: Any) -> float:
+def _misses(outputs: Any, targets: Any, count: int, slopes: Any) -> Any:
     """The batch's sum of squared errors. `slopes` gets the derivative of their mean, 0 in the unused rows."""
     total, factor = _ZERO, np.float32(2 / (count * targets.shape[1]))
     for unit in range(targets.shape[1]):

@@ -71,12 +71,12 @@ def fit_catboost(
     seed: int,
     iterations: int = 500,
     depth: int = 10,
-    learning_rate: float | None = None,
+    learning_rate: float = 0.03,
     l2_leaf_reg: float = 3.0,
     tune: bool = False,
     bins: Sequence[int] | None = None,
 ) -> ObliviousTrees:
-    """Boost on squared error, with all rows and inputs in every tree. CatBoost chooses the rate unless given.
+    """Boost on squared error, with all rows and inputs in every tree.
 
     `tune` chooses the depth, rate and penalty from `TUNING_GRID` instead, on folds that keep each group whole.
     `bins` limits how many classes each of the first inputs is cut into.

@@ -18,6 +18,7 @@ from stemwise.learn.base import Learner, Scaling, in_blocks, require_count, requ
 EXACT_ROWS = 4000
 INDUCING_POINTS = 500
 _FIRST_ROWS = 600  # a cheap first search on these leaves few steps to take on all the rows
+_NEGLIGIBLE_GAIN = 0.03  # in log likelihood, where a step is costly
 _LENGTH_BOUNDS, _RATIO_BOUNDS = (0.02, 1e3), (1e-8, 1e4)
 _BLOCK = 256
 
@@ -158,7 +159,7 @@ def _most_likely(
 
     def search(start: FloatArray, rows: int) -> OptimizeResult:
         bounds = np.log([_LENGTH_BOUNDS] * length_count + [_RATIO_BOUNDS] * (1 + grouped))
-        stop = {"gtol": 0.5 / rows if rows > _FIRST_ROWS else 1e-5, "maxfun": 60}
+        stop = {"maxfun": 60} | ({"ftol": _NEGLIGIBLE_GAIN / rows} if rows > _FIRST_ROWS else {})
         return minimize(cost_per_row, start, (rows,), "L-BFGS-B", jac=True, bounds=bounds, options=stop)
 
     starts = (np.log([length] * length_count + [ratio] * (1 + grouped)) for length, ratio in ((3, 0.01), (0.5, 0.1)))

@@ -149,11 +149,12 @@ def _evolve(
             raise FitError("Evolution found no formula that is defined on these data.") from error
         symbols = dict(zip(operon.variables_, map(symbol, region)))
         verdicts: dict[float, Expr | None] = {}
-        for individual in operon.individuals_:
+        living = operon.individuals_[: operon.population_size]  # the rest are the generation before
+        for individual in living:
             if (fitness := individual.GetFitness(0)) not in verdicts:
                 expression = _rescaled(_expression(individual.Genotype, symbols), _columns(tuple(region), x), y)
                 verdicts[fitness] = None if has_pole(expression, region, _tame_limits(y)) else expression
-        sound = [individual for individual in operon.individuals_ if verdicts[individual.GetFitness(0)] is not None]
+        sound = [individual for individual in living if verdicts[individual.GetFitness(0)] is not None]
         operon.individuals_ = list(islice(cycle(sound), len(operon.individuals_))) or operon.individuals_
     return (expression for _, expression in sorted(verdicts.items()) if expression is not None)
 
@@ -165,7 +166,8 @@ def _expression(tree: Any, symbols: Mapping[int, Expr]) -> Expr:
         if node.IsLeaf:
             stack.append(node.Value * symbols[node.HashValue] if node.IsVariable else as_expr(node.Value))
         else:
-            stack.append(node.Value * apply(_OPERATIONS[node.Name], *(stack.pop() for _ in range(node.Arity))))
+            result = apply(_OPERATIONS[node.Name], *(stack.pop() for _ in range(node.Arity)))
+            stack.append(result if node.Value == 1 else node.Value * result)
     return stack.pop()
 
 

@@ -11,6 +11,7 @@ from stemwise.report.figures import GREEN, GREY, ORANGE, PALETTE, new_figure, pl
 from stemwise.report.networks import learning_curve_blocks, search_blocks, search_table
 from stemwise.report.page import Block, Cautions, Picture, Section, Table
 from stemwise.report.taper import model_blocks
+from stemwise.report.taper_errors import error_structure_blocks
 from stemwise.taper.model import TaperModel
 from stemwise.taper.nothofagus import TWO_PHASE, NothofagusStudy
 from stemwise.taper.ranking import TaperRanking
@@ -116,6 +117,7 @@ def teak_sections(ranking: TaperRanking) -> list[Section]:
     sections = [
         Section("Held-out accuracy", [statistics]),
         Section("Along the stem", [Picture(partial(residuals_figure, ranking), caption), bias]),
+        Section("Correlation along the stem", error_structure_blocks(ranking)),
         Section("Learning curve", learning_curve_blocks({name: s.profile for name, s in ranking.shapes.items()})),
     ]
     for name, shape in ranking.shapes.items():

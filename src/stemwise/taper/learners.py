@@ -32,7 +32,7 @@ FEATURES: dict[str, Callable[[Any, Any, Any, float], Any]] = {
 }
 _NOTHOFAGUS, _TEAK = ("dbh", "height", "h", "z", "share_above"), ("dbh", "height", "h")
 _SHAPE = ("dbh", "height", "root_z")  # the root spreads out the butt, where the form changes fastest
-FEATURES_BY_FORM = {
+FEATURES_BY_FORM: dict[str, dict[str, tuple[str, ...]]] = {
     "published": {"adam_net": _NOTHOFAGUS}
     | dict.fromkeys(("lm_net", "gaussian_process", "catboost", "genetic_programming"), _TEAK),
     "relative": {"adam_net": _NOTHOFAGUS, "genetic_programming": ("dbh", "height", "z")}

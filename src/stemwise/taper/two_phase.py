@@ -92,7 +92,8 @@ class TwoPhaseStems(StemBatch):
 
     @cached_property
     def _stump(self) -> FloatArray:
-        return smalian(*self.solid.diameter(np.outer([0, STUMP], np.ones(len(self.height)))), STUMP)
+        foot, head = self.solid.diameter(np.outer([0, STUMP], np.ones(len(self.height))))
+        return smalian(foot, head, STUMP)
 
 
 def fit_two_phase(

@@ -1,0 +1,39 @@
+"""The Gaussian process beside scikit-learn's on 1,000 simulated rows, and its time and memory on 3,700 and 100,000."""
+
+import sys
+import warnings
+
+import numpy as np
+from harness import run, show, timed
+
+import stemwise as sw
+from stemwise.learn.registry import fit_learner
+from stemwise.taper.learners import stem_inputs
+from stemwise.taper.sample import sample_of
+
+
+def rows_of(count, form):
+    sample = sample_of(sw.example_stems(count // 10), pool=True).take(slice(count))
+    return *stem_inputs("gaussian_process", sample, form).examples(sample, form == "relative"), sample.tree
+
+
+def with_scikit_learn(x, y):
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    kernel, scaled = kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel(0.1), (x - x.mean(0)) / x.std(0)
+    with warnings.catch_warnings(action="ignore"):
+        return GaussianProcessRegressor(kernel, normalize_y=True).fit(scaled, y).predict(scaled)
+
+
+if __name__ == "__main__" and sys.argv[1:]:
+    x, y, trees = rows_of(int(sys.argv[1]), "relative")
+    fit_learner("gaussian_process", x, y, groups=trees, length_per_input=True).interval(x)
+elif __name__ == "__main__":
+    for count in (3700, 100_000):
+        seconds, megabytes = run(sys.executable, __file__, count)
+        show(f"Gaussian process with intervals, {count:,} simulated rows", seconds, note=f"{megabytes:.0f} MB")
+    x, y, _ = rows_of(1000, "published")
+    seconds, ours = timed(lambda: fit_learner("gaussian_process", x, y).predict(x), 2)
+    their_seconds, theirs = timed(lambda: with_scikit_learn(x, y), 2)
+    note = f"predictions differ by {np.abs(ours - theirs).max():.1g} cm at most"
+    show("Gaussian process, 1,000 simulated rows", seconds, "scikit-learn", their_seconds, note)
