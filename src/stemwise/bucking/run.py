@@ -20,6 +20,7 @@ from stemwise.bucking.results import Bucking
 from stemwise.bucking.sources import (
     LABELS,
     READ_ROWS,
+    TASK_ROWS,
     MeasuredStems,
     ModelledStems,
     Timber,
@@ -73,7 +74,7 @@ def buck(
         matches.add(rows)
         rows = rows if "tree" in rows else rows.with_columns(tree=pl.col("row").cast(pl.String))
         work = partial(_buck_rows, source, plan, faults, methods)
-        cuts = run_tasks(work, tasks_of(rows), "Bucking", threads=True)
+        cuts = run_tasks(work, tasks_of(rows, TASK_ROWS), "Bucking", threads=True)
         tables.keep("rows", rows)
         tables.add("set_aside", read.set_aside)
         tables.add("trees", pl.concat(cut.trees for cut in cuts))

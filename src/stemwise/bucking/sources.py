@@ -187,7 +187,7 @@ def with_limits(rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
-def tasks_of(rows: pl.DataFrame, most: int = TASK_ROWS) -> list[pl.DataFrame]:
+def tasks_of(rows: pl.DataFrame, most: int) -> list[pl.DataFrame]:
     """Equal slices, the same for any number of workers."""
     count = -(-len(rows) // max(most, 1))
     return list(rows.iter_slices(-(-len(rows) // count))) if count else [rows]

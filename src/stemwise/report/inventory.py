@@ -31,6 +31,7 @@ def inventory_report(result: Inventory, target: float = 10.0, imperial: bool = F
     sections = [Section("Totals", [*result_blocks(result, target, imperial), *result.notes])]
     for key in result.groupings:
         table = _without_repeats(result.by(key), result).select(pl.exclude(_NOT_ON_THE_PAGE))
+        table = table if key == "product" else table.drop("logs_per_ha", "log_volume", strict=False)
         blocks: list[Block] = [*(_class_pictures(result, imperial) if key == "dbh_class" else []), units.table(table)]
         sections.append(Section(f"By {_TITLES[key]}", blocks))
     sections.insert(1, Section("Where the error comes from", _error_blocks(result, target, units)))
@@ -42,7 +43,8 @@ def result_blocks(result: Inventory, target: float = 10.0, imperial: bool = Fals
     """The headline, the totals with their errors, the plots needed, and the cautions."""
     units, stand = Units(imperial), result.by().row(0, named=True)
     margin = stand["volume_margin_percent"]
-    figures = {"Volume": units.figure(stand["volume_per_ha"], "m3/ha") + (f" ± {margin:.1f}%" if margin else "")}
+    figures = {"Volume": units.figure(stand["volume_per_ha"], "m3/ha")}
+    figures |= {"Its 95% margin": f"± {margin:.1f}%"} if margin else {}
     for name in ("volume", "value_per_ha", "stems_per_ha", "basal_area_per_ha", "dominant_height"):
         if stand.get(name) is not None:
             label = "Total volume" if name == "volume" else name.removesuffix("_per_ha").replace("_", " ").capitalize()
