@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import stemwise as sw
-from stemwise.height.filling import height_filler
+from stemwise.height.filling import fill_batches, height_filler
+from stemwise.tables.trees import stream_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 
@@ -70,6 +71,15 @@ def test_batches_change_nothing(forest):
     assert not np.allclose(whole.draws(table, 5, seed=4), whole.draws(table, 5, seed=3))
 
 
+@pytest.mark.parametrize("name", ["mixed", "naslund", "canadas_1999"])
+def test_a_streamed_table_is_filled_as_a_whole_one(forest, name):
+    trees = forest(plots=6)
+    model = sw.fit_height(trees, name)
+    parts = [filled for _, filled in fill_batches(lambda: stream_trees(trees, batch_rows=30), model)]
+    assert len(parts) == 5
+    assert_frame_equal(pl.concat(parts), sw.fill_heights(trees, model))
+
+
 def test_draws_have_each_trees_mean_and_sd(forest):
     trees = without(forest(plots=8), (pl.col("plot") == "0") | (pl.col("species") == "birch"))
     table = sw.read_trees(trees.with_columns(plot=pl.when(pl.col("plot") != "1").then("plot"))).table
@@ -114,6 +124,7 @@ def test_filling_twice_does_not_take_predictions_for_measurements(forest):
     once = sw.fill_heights(forest())
     columns = ["height", "height_source", "height_sd"]
     assert_frame_equal(sw.fill_heights(once).select(columns), once.select(columns))
+    assert sw.fit_height(once, "naslund").rows == forest()["height"].count()
 
 
 def test_nothing_to_fill_needs_no_model():

@@ -18,6 +18,7 @@ def height(
     hold_out: Literal["plots", "trees"] | None = None,
     folds: int = 5,
     test_share: float | None = None,
+    imperial: Annotated[bool, Parameter(negative=())] = False,
     protocol: Literal["galm"] | None = None,
     seeds: int = 10,
     seed: int = 0,
@@ -42,6 +43,8 @@ def height(
         How many parts the plots or trees are split into.
     test_share
         Hold out this share once, such as 0.2, in place of folds.
+    imperial
+        Write the filled heights in inches and feet.
     protocol
         Repeat the GALM study's experiment, by GALM and by the default search.
     seeds
@@ -62,7 +65,6 @@ def height(
             from stemwise.workflows.height import run_height
 
             names = [*(listed(models) or ["default"]), *formula]
-            summary = run_height(
-                trees[0], out, names, hold_out=hold_out, folds=folds, test_share=test_share, seed=seed, **read.options()
-            ).summary
+            options = {"hold_out": hold_out, "folds": folds, "test_share": test_share, **read.options()}
+            summary = run_height(trees[0], out, names, seed=seed, imperial=imperial, **options).summary
     show(summary)

@@ -1,6 +1,7 @@
 """Ranking height models on held-out plots or trees."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,24 +10,28 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.blocks.kinds import Block, Cautions
+from stemwise.blocks.printable import Printable
 from stemwise.errors import DataError, OptionError, require_choice
-from stemwise.evaluate.comparison import HeldOut, attempt, cross_predict, rank_models
+from stemwise.evaluate.comparison import HeldOut, attempt, cross_predict, rank_models, ranking_summary
 from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds
 from stemwise.evaluate.statistics import training_criteria
 from stemwise.height.catalogue import CURVES, STAND_INPUTS
 from stemwise.height.fitting import MODELS, fit_named, require_height_model
 from stemwise.height.mixed import MIN_HEIGHTS
 from stemwise.height.model import HeightModel
-from stemwise.height.rows import PLOT, is_measured, label_codes, numbers, standard_rows
-from stemwise.parallel import run_tasks
+from stemwise.height.rows import PLOT, is_measured, label_codes, numbers, read_heights, standard_rows
+from stemwise.learn.registry import LEARNERS
+from stemwise.parallel import run_tasks, workers
 from stemwise.tables.plain import TableLike
-from stemwise.tables.trees import Trees, read_trees
+from stemwise.tables.trees import Trees
 
 MIN_PLOTS_TO_HOLD_OUT = 5
+_FEW_HEIGHTS = 10_000  # curves fit these in less time than worker processes take to start
 
 
-@dataclass(frozen=True, eq=False)
-class HeightRanking:
+@dataclass(frozen=True, eq=False, repr=False)
+class HeightRanking(Printable):
     """`table` has a row for each model, best first, and `models` holds those that could be fitted to all trees.
 
     `held_out` has each scored tree and its height `predicted` by the best model, which had not seen its `unit`.
@@ -39,8 +44,10 @@ class HeightRanking:
     unit: str
     folds: int
 
-    def __repr__(self) -> str:
-        return f"Height models on held-out {self.unit}\n{self.table.select('rank', 'model', 'best', 'rmse', 'bias')}"
+    def summary(self) -> list[Block]:
+        table = ranking_summary(self.table, {"rmse": "RMSE (m)", "rmse_percent": "RMSE %", "bias": "Bias (m)"})
+        title = f"Height models on held-out {self.unit}. The best is {self.best.name}."
+        return [title, table, Cautions(self.best.cautions)]
 
 
 def compare_height(
@@ -59,7 +66,7 @@ def compare_height(
     which scores a plot with no heights, or "trees", which scores the gaps of a plot that has some. A curve that falls
     or goes under breast height within the table's diameters is ranked and marked, but is never `best`.
     """
-    trees = read_trees(trees, required=("dbh", "height"), **options)
+    trees = read_heights(trees, **options)
     rows, breast_height = standard_rows(trees.table), trees.breast_height
     places = np.flatnonzero(rows.select(is_measured(breast_height)).to_series().to_numpy())
     if len(places) < 2 * MIN_HEIGHTS:
@@ -68,10 +75,12 @@ def compare_height(
     unit, groups, fold = _split(measured, hold_out, folds, test_share, seed)
     names = _names(models, rows, unit)
     fit = partial(fit_named, table=trees.table, breast_height=breast_height, seed=seed)
-    whole = dict(zip(names, run_tasks(partial(attempt, fit), [(name,) for name in names], "Fitting models")))
-    fitted = {name: outcome[0] for name, (outcome, failure, _) in whole.items() if not failure}
+    is_quick = len(places) < _FEW_HEIGHTS and LEARNERS.keys().isdisjoint(names)
+    with workers(1) if is_quick else nullcontext():
+        whole = dict(zip(names, run_tasks(partial(attempt, fit), [(name,) for name in names], "Fitting models")))
+        fitted = {name: outcome[0] for name, (outcome, failure, _) in whole.items() if not failure}
+        held_out = cross_predict(partial(_predict_fold, trees.table, places, breast_height, seed), list(fitted), fold)
     faults = {name: whole[name][0][1] for name in fitted if whole[name][0][1]}
-    held_out = cross_predict(partial(_predict_fold, trees.table, places, breast_height, seed), list(fitted), fold)
     held_out += [HeldOut(name, None, failure) for name, (_, failure, _) in whole.items() if failure]
     observed = numbers(measured, "height")
     table = rank_models(observed, held_out, fold, groups, barred=faults)

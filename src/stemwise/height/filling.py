@@ -1,16 +1,19 @@
 """Filling the gaps in an inventory's heights."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stemwise.errors import OptionError, StemwiseWarning
+from stemwise.height.catalogue import STAND_INPUTS
 from stemwise.height.filler import HeightFiller, calibrated_filler, filled_table
 from stemwise.height.mixed import MixedCurve
 from stemwise.height.model import HeightModel, warn_of_extrapolation
+from stemwise.height.rows import measured_only
 from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import Trees, read_trees
 
@@ -27,25 +30,40 @@ def fill_heights(
     have `height_sd`, a prediction interval from `height_low` to `height_high` at `level`, and `height_extrapolated`.
     A `model` that is not the mixed one gives its own curve, with no calibration and no interval.
     """
-    trees = read_trees(trees, **options)
-    table = trees.table
-    if "height_source" in table and "height" in table:  # filled before: those heights are not measurements
-        was_filled = pl.col("height_source").cast(pl.String).is_in(["plot", "species", "population"]).fill_null(False)
-        table = table.with_columns(height=pl.when(~was_filled).then("height"))
+    read = read_trees(trees, **options)
+    table = measured_only(read)
     if model is None and "height" in table and not (table["height"].is_null() & (table["dbh"] > 0)).any():
         none = np.full(len(table), np.nan)
         return filled_table(table, none, _population(table), (0, np.inf), sd=none, low=none, high=none)
-    if model is None or (isinstance(model, HeightModel) and isinstance(model.predictor, MixedCurve)):
-        filler = height_filler([table], trees.breast_height, model, seed)
-        filled, (low, high) = filler.fill(table, level), filler.dbh_range
-        for caution in filler.curve.fit.cautions if filler.curve.fit.covariance is None else ():
-            warnings.warn(caution, StemwiseWarning, stacklevel=2)
-    else:
-        filled, (low, high) = _filled_by_curve(table, model), model.dbh_range
-    outside = filled.filter("height_extrapolated")["dbh"]
-    if not outside.is_between(low / _FAR_OUTSIDE, high * _FAR_OUTSIDE).all():
-        warn_of_extrapolation(len(outside), (low, high))
+    [(_, filled)] = fill_batches(lambda: iter([read]), model, level=level, seed=seed)
     return filled
+
+
+def fill_batches(
+    read: Callable[[], Iterator[Trees]], model: HeightModel | None, *, level: float = 0.95, seed: int = 0
+) -> Iterator[tuple[Trees, pl.DataFrame]]:
+    """Each batch and its rows as `fill_heights` gives them. `read` starts a pass over the table, and may run twice."""
+    if model is not None:
+        _require_height_model(model)
+    if model is None or isinstance(model.predictor, MixedCurve):
+        first = next(batches := read())
+        filler = height_filler(map(measured_only, chain([first], batches)), first.breast_height, model, seed)
+        for caution in filler.curve.fit.cautions if filler.curve.fit.covariance is None else ():
+            warnings.warn(caution, StemwiseWarning, stacklevel=3)
+        results: Iterator[tuple[Trees, pl.DataFrame]] = (
+            (trees, filler.fill(measured_only(trees), level)) for trees in read()
+        )
+        low, high = filler.dbh_range
+    else:
+        results, (low, high) = _filled_by_curve(read(), model), model.dbh_range
+    count, is_far = 0, False
+    for trees, filled in results:
+        outside = filled.filter("height_extrapolated")["dbh"]
+        count += len(outside)
+        is_far |= not outside.is_between(low / _FAR_OUTSIDE, high * _FAR_OUTSIDE).all()
+        yield trees, filled
+    if is_far:
+        warn_of_extrapolation(count, (low, high))
 
 
 def height_filler(
@@ -63,11 +81,17 @@ def height_filler(
     return calibrated_filler(batches, model.breast_height, (model.predictor, model.dbh_range))
 
 
-def _filled_by_curve(table: pl.DataFrame, model: HeightModel) -> pl.DataFrame:
-    _require_height_model(model)
-    heights = model.heights(table)
-    heights = np.where(np.isfinite(heights) & (heights >= model.breast_height), heights, np.nan)
-    return filled_table(table, heights, _population(table), model.dbh_range)
+def _filled_by_curve(batches: Iterator[Trees], model: HeightModel) -> Iterator[tuple[Trees, pl.DataFrame]]:
+    # Stand inputs come from whole plots, which a batch may split, so such a curve takes all rows at once.
+    needs_plots = not set(STAND_INPUTS).isdisjoint(model.predictor.inputs)
+    for parts in [list(batches)] if needs_plots else ([trees] for trees in batches):
+        table = pl.concat(map(measured_only, parts))
+        heights = model.heights(table)
+        heights = np.where(np.isfinite(heights) & (heights >= model.breast_height), heights, np.nan)
+        filled = filled_table(table, heights, _population(table), model.dbh_range)
+        for trees in parts:
+            yield trees, filled.head(len(trees.table))
+            filled = filled.slice(len(trees.table))
 
 
 def _population(table: pl.DataFrame) -> pl.Series:

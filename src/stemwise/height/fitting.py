@@ -12,12 +12,12 @@ from stemwise.height.catalogue import CURVES
 from stemwise.height.mixed import MIN_HEIGHTS, fit_mixed_curve, plot_sums
 from stemwise.height.model import HeightModel
 from stemwise.height.predictors import Predictor, fit_catalogue_curve, fit_height_learner
-from stemwise.height.rows import PLOT, is_measured, numbers, standard_rows
+from stemwise.height.rows import PLOT, is_measured, numbers, read_heights, standard_rows
 from stemwise.height.shape import shape_fault
 from stemwise.height.typed import fit_typed, height_relation
 from stemwise.learn.registry import LEARNERS
 from stemwise.tables.plain import TableLike
-from stemwise.tables.trees import Trees, read_trees
+from stemwise.tables.trees import Trees
 
 MODELS = ("auto", "mixed", *CURVES, *LEARNERS)
 # `auto` may be used on any tree later, so it keeps to curves from breast height that stay sound over all sizes.
@@ -32,7 +32,7 @@ def fit_height(trees: TableLike | Trees, model: str = "auto", *, seed: int = 0, 
     "auto" is the one with the lowest AIC among the mixed model and the curves that rise from breast height.
     `options` are those of `read_trees`.
     """
-    trees = read_trees(trees, required=("dbh", "height"), **options)
+    trees = read_heights(trees, **options)
     require_height_model(model, trees.table.columns)
     return fit_named(model, trees.table, trees.breast_height, seed)[0]
 

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray
+from stemwise.blocks.kinds import Block, Cautions, Code
+from stemwise.blocks.printable import Printable, estimates_table
 from stemwise.errors import DataError, StemwiseWarning, did_you_mean
 from stemwise.height.catalogue import STAND_INPUTS
 from stemwise.height.mixed import MixedCurve
@@ -19,8 +21,8 @@ from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import Trees, read_trees
 
 
-@dataclass(frozen=True, eq=False)
-class HeightModel(SavedModel, kind="height_model"):
+@dataclass(frozen=True, eq=False, repr=False)
+class HeightModel(SavedModel, Printable, kind="height_model"):
     """`sse` [m2] is that of `predict` on the fitted `rows`, whose diameters span `dbh_range` [cm]."""
 
     name: str
@@ -75,15 +77,14 @@ class HeightModel(SavedModel, kind="height_model"):
         table = pl.DataFrame(inputs | {"height": 2 * self.breast_height, "plot": "1"})
         self.heights(table)
         self.heights(table, calibrate=True)
-        repr(self)
+        self.summary()
 
-    def __repr__(self) -> str:
+    def summary(self) -> list[Block]:
         low, high = self.dbh_range
-        lines = [f"Height model {self.name}, fitted to {self.rows} trees of {low:g} to {high:g} cm"]
+        blocks: list[Block] = [f"Height model {self.name}, fitted to {self.rows:,} trees of {low:g} to {high:g} cm"]
         if self.predictor.equation:
-            lines += self.predictor.equation[0]
-            lines.append(", ".join(f"{name} = {value:.5g}" for name, value in self.coefficients.items()))
-        return "\n  ".join([*lines, *(f"Caution: {caution}" for caution in self.cautions)])
+            blocks += [Code(self.predictor.equation[0]), estimates_table(self.coefficients, self.standard_errors)]
+        return [*blocks, Cautions(self.cautions)]
 
 
 def warn_of_extrapolation(count: int, dbh_range: tuple[float, float]) -> None:

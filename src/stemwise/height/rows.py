@@ -1,17 +1,34 @@
 """Which trees a height model learns from, and what their plots add to each row."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError
 from stemwise.height.catalogue import STAND_INPUTS
-from stemwise.tables.plain import read_table
-from stemwise.tables.trees import Trees
+from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.trees import Trees, read_trees
 
 PLOT = "plot_key"
 DOMINANTS_PER_HA = 100
 DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
+
+
+def read_heights(table: TableLike | Trees, **options: Any) -> Trees:
+    """Trees to fit to."""
+    trees = read_trees(table, required=("dbh", "height"), **options)
+    return replace(trees, table=measured_only(trees))
+
+
+def measured_only(trees: Trees) -> pl.DataFrame:
+    """The table without heights that an earlier run filled in, as those are not measurements."""
+    if not {"height", "height_source"} <= set(trees.table.columns):
+        return trees.table
+    was_filled = pl.col("height_source").cast(pl.String).is_in(["plot", "species", "population"]).fill_null(False)
+    return trees.table.with_columns(height=pl.when(~was_filled).then("height"))
 
 
 def standard_rows(table: pl.DataFrame) -> pl.DataFrame:

@@ -12,10 +12,12 @@ from stemwise.files import PathLike, output_folder
 from stemwise.height.comparison import HeightRanking, compare_height
 from stemwise.height.filling import fill_heights
 from stemwise.height.fitting import fit_height
+from stemwise.height.rows import read_heights
 from stemwise.report.height import height_report, height_summary
 from stemwise.report.page import Block
 from stemwise.tables.plain import TableLike
-from stemwise.tables.trees import Trees, read_trees
+from stemwise.tables.trees import Trees
+from stemwise.tables.units import to_imperial
 from stemwise.tables.writing import write_table
 
 
@@ -37,13 +39,15 @@ def run_height(
     folds: int = 5,
     test_share: float | None = None,
     seed: int = 0,
+    imperial: bool = False,
     **options: Any,
 ) -> HeightJob:
     """Write report.html, comparison.csv, model.json (the best), mixed.json and heights.csv into `out`.
 
-    heights.csv is the table with its gaps filled by the mixed model, whichever model is best.
+    heights.csv is the table with its gaps filled by the mixed model, whichever model is best; in inches and feet
+    if `imperial`.
     """
-    trees = read_trees(table, required=("dbh", "height"), **options)
+    trees = read_heights(table, **options)
     ranking = compare_height(trees, models, hold_out=hold_out, folds=folds, test_share=test_share, seed=seed)
     mixed = ranking.models.get("mixed") or fit_height(trees, "mixed", seed=seed)
     with warnings.catch_warnings(action="ignore", category=StemwiseWarning):  # the summary says so in its place
@@ -52,7 +56,7 @@ def run_height(
     with output_folder(out, [table]) as folder:
         (folder / "report.html").write_text(height_report(ranking, trees, filled, mixed), encoding="utf-8")
         write_table(ranking.table, folder / "comparison.csv")
-        write_table(every_row, folder / "heights.csv")
+        write_table(to_imperial(every_row) if imperial else every_row, folder / "heights.csv")
         ranking.best.save(folder / "model.json")
         mixed.save(folder / "mixed.json")
     written = f"Wrote report.html, comparison.csv, model.json, mixed.json and heights.csv to {out}."

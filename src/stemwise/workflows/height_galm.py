@@ -6,10 +6,10 @@ from typing import Any
 
 from stemwise.files import PathLike, output_folder
 from stemwise.height.galm_study import galm_study
+from stemwise.height.rows import read_heights
 from stemwise.report.check import reading_blocks
 from stemwise.report.height_galm import galm_report, galm_summary
 from stemwise.report.page import Block
-from stemwise.tables.trees import read_trees
 from stemwise.tables.writing import write_table
 
 
@@ -19,7 +19,7 @@ def run_galm_protocol(
     """Each file is a data set. Writes report.html, comparison.csv and runs.csv into `out`, and returns the summary."""
     stems = [Path(file).stem for file in files]
     names = stems if len(set(stems)) == len(stems) else [str(file) for file in files]
-    data_sets = {name: read_trees(file, required=("dbh", "height"), **options) for name, file in zip(names, files)}
+    data_sets = {name: read_heights(file, **options) for name, file in zip(names, files)}
     study = galm_study(data_sets, seeds, seed)
     with output_folder(out, files) as folder:
         (folder / "report.html").write_text(galm_report(study), encoding="utf-8")
