@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
+from stemwise.blocks.kinds import Block, Cautions, Code
+from stemwise.blocks.printable import Printable, estimates_table, wide_table
 from stemwise.curve.observations import group_labels
 from stemwise.curve.relation import Relation
 from stemwise.errors import DataError, StemwiseWarning, did_you_mean
@@ -19,8 +21,8 @@ from stemwise.tables.headers import distinct
 from stemwise.tables.plain import Table, TableLike, read_table
 
 
-@dataclass(frozen=True, eq=False)
-class CurveModel(SavedModel, kind="curve_model"):
+@dataclass(frozen=True, eq=False, repr=False)
+class CurveModel(SavedModel, Printable, kind="curve_model"):
     """`ranges` has the lowest and highest fitted value of each input. `variance` sets the bias correction."""
 
     relation: Relation
@@ -65,20 +67,16 @@ class CurveModel(SavedModel, kind="curve_model"):
     def exercise(self) -> None:
         columns = dict(zip(self.relation.inputs, self.ranges, strict=True))
         _checked(self.at(columns), columns, self.ranges)
-        repr(self)
+        self.summary()
 
-    def __repr__(self) -> str:
-        errors = self.standard_errors
-        estimates = [
-            f"{name} = {value:.6g}" + f" (standard error {errors[name]:.3g})" * bool(np.isfinite(errors[name]))
-            for name, value in self.coefficients.items()
-        ]
-        lines = [f"Curve fitted to {self.fit.rows:,} rows, SSE {self.sse:.6g}", *self.relation.lines(), *estimates]
-        return "\n  ".join([*lines, *(f"Caution: {caution}" for caution in self.cautions)])
+    def summary(self) -> list[Block]:
+        title = f"Curve fitted to {self.fit.rows:,} rows, SSE {self.sse:.6g}"
+        estimates = estimates_table(self.coefficients, self.standard_errors)
+        return [title, Code(self.relation.lines()), estimates, Cautions(self.cautions)]
 
 
-@dataclass(frozen=True, eq=False)
-class GroupedCurveModel(SavedModel, kind="grouped_curve_model"):
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedCurveModel(SavedModel, Printable, kind="grouped_curve_model"):
     """Each array has a line for each group, as `labels` has for each grouping column. A failed group's are NaN."""
 
     relation: Relation
@@ -132,13 +130,9 @@ class GroupedCurveModel(SavedModel, kind="grouped_curve_model"):
         columns = dict(zip(self.relation.inputs, self.ranges[:, :, 1].T, strict=True))
         self.at(columns, np.arange(len(self.table)))
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Curves for {len(self.notes):,} groups",
-            *self.relation.lines(),
-            *(f"Caution: {c}" for c in self.cautions),
-        ]
-        return "\n  ".join(lines) + f"\n{self.table}"
+    def summary(self) -> list[Block]:
+        title = f"Curves for {len(self.notes):,} groups"
+        return [title, Code(self.relation.lines()), wide_table(self.table), Cautions(self.cautions)]
 
 
 def _columns(table: Table, relation: Relation) -> dict[str, FloatArray]:

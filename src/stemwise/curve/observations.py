@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from stemwise.arrays import FloatArray, IntArray
+from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.curve.relation import Relation, column_formula
 from stemwise.errors import DataError
 from stemwise.solve.least_squares import usable_rows
@@ -15,7 +15,7 @@ from stemwise.tables.plain import Table
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Every row of `table`. `y` is the left side. `used` indexes the rows to fit, and `set_aside` lists the others."""
+    """Every row of `table`. `y` is the left side. `used` indexes the rows to fit."""
 
     table: Table
     relation: Relation
@@ -23,8 +23,8 @@ class Observations:
     y: FloatArray
     weights: FloatArray | None
     labels: pl.DataFrame  # a column for each that makes the groups
+    faults: dict[str, BoolArray]  # the rows to leave out, by reason
     used: IntArray
-    set_aside: pl.DataFrame  # row, reason
 
     @classmethod
     def of(cls, table: Table, relation: Relation, weights: str | None, by: Sequence[str]) -> "Observations":
@@ -37,10 +37,15 @@ class Observations:
         if weight is not None:
             faults["the weight is 0, empty or undefined"] = ~(np.isfinite(weight) & (weight > 0))
         faults["the formula is undefined"] = ~usable_rows(relation.free, columns, y)
-        cause = np.select(list(faults.values()), list(range(len(faults))), -1)
-        reasons = pl.Series(list(faults)).gather(cause[cause >= 0])
-        set_aside = pl.DataFrame({"row": table.rows[cause >= 0], "reason": reasons})
-        return cls(table, relation, columns, y, weight, labels, np.flatnonzero(cause < 0), set_aside)
+        used = np.flatnonzero(~np.any(list(faults.values()), axis=0))
+        return cls(table, relation, columns, y, weight, labels, faults, used)
+
+    @property
+    def set_aside(self) -> pl.DataFrame:
+        """`row` and the first `reason` for each row that is not fitted."""
+        cause = np.select(list(self.faults.values()), list(range(len(self.faults))), -1)
+        reasons = pl.Series(list(self.faults)).gather(cause[cause >= 0])
+        return pl.DataFrame({"row": self.table.rows[cause >= 0], "reason": reasons})
 
     def used_rows(self) -> tuple[dict[str, FloatArray], FloatArray, FloatArray | None]:
         """The columns, left side and weights of the rows to fit."""
@@ -50,7 +55,7 @@ class Observations:
     def cautions(self) -> tuple[str, ...]:
         """A sentence for each reason that rows were left out, and one if the way back is to a median."""
         said = []
-        if len(self.set_aside):
+        if len(self.used) < len(self.y):
             for reason, rows in self.set_aside.group_by("reason", maintain_order=True).agg("row").iter_rows():
                 listed = ", ".join(map(str, rows[:5])) + f" and {len(rows) - 5:,} more" * (len(rows) > 5)
                 share = f"{len(rows):,} of {len(self.y):,} rows"

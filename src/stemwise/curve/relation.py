@@ -11,7 +11,7 @@ from stemwise.errors import FormulaError, OptionError, did_you_mean, require_cho
 from stemwise.formula.equation import Formula
 from stemwise.formula.expression import Expr, substitute, symbol, walk
 from stemwise.formula.inverses import isolate
-from stemwise.formula.parsing import parse_expression, split_sides
+from stemwise.formula.parsing import split_sides
 from stemwise.formula.program import Program
 from stemwise.records import Record
 
@@ -118,7 +118,7 @@ def column_formula(text: str, columns: Collection[str], role: str) -> Formula:
     """A column's header as it stands, or arithmetic on columns."""
     if text.strip() in columns and "`" not in text:
         text = f"`{text.strip()}`"
-    for name in sorted(parse_expression(text).symbols - set(columns)):
+    for name in sorted(Formula(text, (), ()).expression.symbols - set(columns)):
         raise FormulaError(f"{name!r} in the {role} is not a column.", hint=did_you_mean(name, columns))
     return Formula.typed(text, columns)
 

@@ -42,7 +42,7 @@ class Formula(Record, kind="formula"):
     @classmethod
     def typed(cls, text: str, columns: Collection[str], coefficients: Collection[str] = ()) -> "Formula":
         """From a user's text. A name that is not a column must be listed, or be one letter with optional digits."""
-        expression = parse_expression(text, taken={*columns, *coefficients})
+        expression = parse_expression(text, taken={*columns, *coefficients}) if "=" in text else _parsed(text)
         names = sorted(expression.symbols, key=_natural_order)
         inputs = tuple(name for name in names if name in columns and name not in coefficients)
         for name in names:

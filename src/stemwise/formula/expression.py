@@ -74,6 +74,12 @@ class Expr:
     def __abs__(self) -> "Expr":
         return apply("absolute", self)
 
+    def log(self) -> "Expr":  # NumPy calls this and `tanh` on each member of an array of expressions
+        return apply("log", self)
+
+    def tanh(self) -> "Expr":
+        return apply("tanh", self)
+
     def __bool__(self) -> bool:
         raise TypeError("An expression has no truth value: use np.where in place of `if`.")
 

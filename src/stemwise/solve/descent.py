@@ -70,7 +70,7 @@ class Descent:
                 rows = rows.take(moving)
             self._advance(now, rows, step, promise, stiffness)
             # Refused steps mean a corner, and late ones a ridge. Neither has a minimum to find to many digits.
-            coarser = now.tolerance * np.where(now.refusals * now.sse > 1e4 * promise, 100, 2 if count > 20 else 1)
+            coarser = now.tolerance * np.where(now.refusals * now.sse > 1e4 * promise, 100, 3 if count > 15 else 1)
             now.tolerance = np.minimum(coarser, max(tolerance, 1e-7))
             points[now.index], sse[now.index] = now.points, now.sse
         return points.reshape(starts.shape), sse.reshape(starts.shape[:2])

@@ -56,6 +56,9 @@ class Drawer:
         """A point for each row of `cube`. Where the cube is NaN, the value in `kept` stays."""
         points = np.zeros((len(cube), len(self._objective.names))) if kept is None else kept.copy()
         tail = 1.8 if len(self._steps) <= 2 else 1.2  # with more to guess at once, fewer draws can be spent far out
+        if len(self._objective.formula.inputs) == 1:  # a few rows from end to end give the sizes
+            (x,) = (sample.columns[name] for name in self._objective.formula.inputs)
+            sample = sample.rows(np.argsort(x, axis=1)[:, np.arange(7) * (x.shape[1] - 1) // 6])
         for share, (index, gauge, program) in zip(cube.T, self._steps):
             sizes = np.atleast_2d(program(self._objective.values(points, sample))[0])
             drawn = _draw(share, gauge, sizes, self._objective.low[index], self._objective.high[index], tail)

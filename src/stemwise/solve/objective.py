@@ -156,12 +156,8 @@ class Regression:
         gram = stack @ stack.transpose(0, 2, 1)
         lengths, sizes = gram.diagonal(axis1=1, axis2=2), None
         if not (lengths.min() > 1e-200 and lengths.max() < 1e200):
-            usable = np.isfinite(stack).all(axis=1, keepdims=True)
-            stack = np.where(usable, stack, 0)
-            sizes = abs(stack).max(axis=2) + 1e-300
-            stack /= sizes[:, :, None]
-            gram = stack @ stack.transpose(0, 2, 1)
-            gram[usable.mean(axis=(1, 2)) < _SUITED_SHARE] = np.nan
+            odd, sizes = ~((lengths > 1e-200) & (lengths < 1e200)).all(axis=1), np.ones(lengths.shape)
+            gram[odd], sizes[odd] = _rescaled_products(stack[odd])
         factors = solve_normal(gram[:, :-1, :-1], gram[:, :-1, -1])
         if sizes is not None:
             factors *= sizes[:, -1:] / sizes[:, :-1]
@@ -169,6 +165,17 @@ class Regression:
         points = points.copy()
         points[:, self.solved] = np.concatenate(self._coefficients(values), axis=1)
         return points
+
+
+def _rescaled_products(stack: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """For terms that are huge, tiny or undefined on some rows: their products once scaled to 1, and their sizes."""
+    usable = np.isfinite(stack).all(axis=1, keepdims=True)
+    stack = np.where(usable, stack, 0)
+    sizes = abs(stack).max(axis=2) + 1e-300
+    stack /= sizes[:, :, None]
+    gram = stack @ stack.transpose(0, 2, 1)
+    gram[usable.sum(axis=(1, 2)) < _SUITED_SHARE * stack.shape[2]] = np.nan
+    return gram, sizes
 
 
 def unit(points: FloatArray) -> FloatArray:

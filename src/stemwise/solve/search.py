@@ -14,6 +14,7 @@ from stemwise.solve.sketches import cells_along, even_pick, means_along_input
 
 POLISHED = 1e-14  # of the sum of squares
 MAX_STEPS = 200
+_ROUGH = 1e-5
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,8 @@ class _Search:
 
     def _finalists(self) -> FloatArray:
         sketch, margin = self._sketch()
-        points, sse = self.descend(self._valley_floors(sketch, self.effort), sketch, 1e-5, 40)
+        steps = 40 if self.effort.patience else 16  # the last few would only creep along a ridge
+        points, sse = self.descend(self._valley_floors(sketch, self.effort), sketch, _ROUGH, steps)
         rng, fruitless, is_stuck = np.random.default_rng(self.seed), 0, False
         for _ in range(4 * self.effort.patience):
             leader, lowest = _leading(points, sse, 1)
@@ -128,7 +130,7 @@ class _Search:
                 starts = self._valley_floors(sketch, self.effort, rng.random(len(self.drawer.order)))
             else:
                 starts = self._variations(leader[:, 0], sketch, rng)
-            more, more_sse = self.descend(starts, sketch, 1e-5, 40)
+            more, more_sse = self.descend(starts, sketch, _ROUGH, steps)
             points, sse = np.concatenate([points, more], axis=1), np.concatenate([sse, more_sse], axis=1)
             is_stuck = not (more_sse < lowest - 5e-4 * (lowest + sketch.floor[:, None])).any()
             if (fruitless := fruitless + is_stuck) == self.effort.patience:
