@@ -17,6 +17,7 @@ def taper(
     out: Path = Path("result"),
     models: str = "default",
     formula: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    leave_out: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
     folds: int = 10,
     by: Literal["tree", "plot", "stratum"] = "tree",
     test_share: float | None = None,
@@ -46,6 +47,8 @@ def taper(
         Names with commas between, or one of the sets default, equations and all. See `stemwise models`.
     formula
         Your own equation to compare as well, such as "d ~ b1*dbh*(1 - h/height)^b2". May be repeated.
+    leave_out
+        A tree to set aside, by the label that `stemwise check` gives it. May be repeated.
     folds
         How many folds of cross-validation.
     by
@@ -93,11 +96,11 @@ def taper(
     with work.running():
         if protocol is None:
             shared |= {"folds": folds, "test_share": test_share, "search": None if search == "none" else search}
-            blocks = run_taper(stems, out, read.options(), by=by, **shared, **choice)
+            blocks = run_taper(stems, out, read.options(), leave_out, by=by, **shared, **choice)
         else:
             from stemwise.workflows.taper_protocols import run_nothofagus_protocol, run_teak_protocol
 
-            others = (formula, covariates, correlation, variance, tree_effects, plot_effects)
+            others = (formula, leave_out, covariates, correlation, variance, tree_effects, plot_effects)
             fixed = (search or folds != 10) if protocol == "teak" else (by != "tree" or test_share)
             if models != "default" or any(others) or fixed:
                 allowed = "--by, --test-share" if protocol == "teak" else "--search, --folds"

@@ -1,7 +1,7 @@
 """Running models on the same folds, and ranking them by their held-out error."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
+from stemwise.blocks.kinds import Table
 from stemwise.errors import FitError, StemwiseError
 from stemwise.evaluate.folds import ALWAYS_TRAINS, held_out_masks
 from stemwise.evaluate.statistics import fit_statistics, is_clearly_worse
@@ -93,6 +94,15 @@ def rank_models(
     ]
     rows += [{"model": name, "best": False, "tied_with_best": False, "note": why} for name, why in failures.items()]
     return pl.DataFrame(rows, schema_overrides={"rmse_sd": pl.Float64, "bias_sd": pl.Float64})
+
+
+def ranking_summary(ranking: pl.DataFrame, figures: Mapping[str, str]) -> Table:
+    """A `rank_models` table in brief. `figures` gives the columns to show, and their headers."""
+    verdict = pl.when("best").then(pl.lit("best")).when(pl.col("note") != "").then("note")
+    verdict = verdict.when("tied_with_best").then(pl.lit("tied"))
+    headers = {"rank": "", "model": "Model", **figures, "verdict": ""}
+    caption = "Tied: not clearly worse than the best." if ranking["tied_with_best"].any() else ""
+    return Table(ranking.with_columns(verdict=verdict), caption, headers, emphasis="best")
 
 
 def _spread(errors: FloatArray, fold: IntArray) -> dict[str, float | None]:

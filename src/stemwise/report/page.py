@@ -1,81 +1,13 @@
 """Self-contained HTML reports, built from a few kinds of block. All text is escaped."""
 
-import base64
-import io
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from stemwise.blocks.html import png, render_blocks, templates
+from stemwise.blocks.kinds import Block, Cautions, Code, Headline, Picture, Table
 from stemwise.parallel import run_tasks
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-MAX_TABLE_ROWS = 300
-
-
-@dataclass(frozen=True)
-class Headline:
-    """A row of key figures, by label."""
-
-    figures: Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Cautions:
-    sentences: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Code:
-    lines: Sequence[str]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """`headers` chooses and renames columns. `formats` holds format specs. `emphasis` names a boolean column."""
-
-    frame: pl.DataFrame
-    caption: str = ""
-    headers: Mapping[str, str] | None = None
-    formats: Mapping[str, str] = field(default_factory=dict)
-    emphasis: str | None = None
-
-    @property
-    def columns(self) -> list[tuple[str, str, bool]]:
-        """Name, header, and whether it holds numbers."""
-        headers = self.headers or {name: name for name in self.frame.columns}
-        schema = self.frame.schema
-        return [(name, header, schema[name].is_numeric()) for name, header in headers.items() if name in schema]
-
-    def rows(self) -> list[tuple[bool, list[str]]]:
-        """Whether each row is emphasised, and its cells as text."""
-        shown = self.frame.head(MAX_TABLE_ROWS)
-        specs = {name: self.formats.get(name) or _column_format(shown[name]) for name, _, _ in self.columns}
-        return [
-            (bool(self.emphasis and row[self.emphasis]), [_cell(row[name], spec) for name, spec in specs.items()])
-            for row in shown.iter_rows(named=True)
-        ]
-
-    @property
-    def hidden(self) -> int:
-        return max(len(self.frame) - MAX_TABLE_ROWS, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """`draw` makes the figure. It runs in a worker, so give a `functools.partial` of a module's function."""
-
-    draw: Callable[[], "Figure"]
-    caption: str
-
-
-Block = str | Headline | Cautions | Code | Table | Picture
+__all__ = ["Block", "Cautions", "Code", "Headline", "Picture", "Section", "Table", "render_report", "report_body"]
 
 
 @dataclass(frozen=True)
@@ -87,43 +19,11 @@ class Section:
 def render_report(title: str, subtitle: str, sections: Sequence[Section]) -> str:
     """The whole page, with its figures inside it and nothing loaded from elsewhere."""
     pictures = [block for section in sections for block in section.blocks if isinstance(block, Picture)]
-    images = dict(zip(pictures, run_tasks(_png, pictures, "Drawing")))
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(title=title, subtitle=subtitle, sections=sections, images=images)
-    )
+    images = dict(zip(pictures, run_tasks(png, pictures, "Drawing")))
+    page = templates("stemwise.report").get_template("report.html")
+    return page.render(title=title, subtitle=subtitle, sections=sections, images=images, render_blocks=render_blocks)
 
 
-def render_blocks(blocks: Sequence[Block]) -> str:
-    """A fragment of HTML for blocks other than pictures, for a notebook or the local page."""
-    return _templates().get_template("blocks.html").render(blocks=blocks, images={})
-
-
-def _png(picture: Picture) -> str:
-    image = io.BytesIO()
-    picture.draw().savefig(image, format="png", dpi=130, metadata={"Software": None})
-    return base64.b64encode(image.getvalue()).decode()
-
-
-@cache
-def _templates() -> Environment:
-    loader = PackageLoader("stemwise.report")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["kind"] = lambda block: type(block).__name__
-    return environment
-
-
-def _column_format(column: pl.Series) -> str:
-    """The same decimals down a column, enough for three or four digits of its typical value."""
-    if not column.dtype.is_float():
-        return ""
-    sizes = column.abs().filter(column.is_finite() & (column != 0))
-    typical: Any = sizes.median() or 1.0
-    return f"z,.{min(max(2 - math.floor(math.log10(typical)), 0), 4)}f" if typical > 1e-4 else ".3g"
-
-
-def _cell(value: Any, spec: str) -> str:
-    if value is None or value is False or value != value:
-        return ""
-    return "yes" if value is True else format(value, spec)
+def report_body(report: str) -> str:
+    """The sections of a rendered report, to be shown inside another page."""
+    return report.partition("<main>")[2].partition("</main>")[0]

@@ -10,6 +10,8 @@ from stemwise.report.figures import ranking_figure
 from stemwise.report.networks import learning_curve_blocks, search_blocks
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
 from stemwise.report.taper_errors import error_structure_blocks
+from stemwise.taper.auto import Blend
+from stemwise.taper.catalogue import EQUATIONS
 from stemwise.taper.fitting import candidate
 from stemwise.taper.model import TaperModel
 from stemwise.taper.ranking import TaperRanking
@@ -31,6 +33,7 @@ def taper_report(ranking: TaperRanking) -> str:
         Section("Result", result_blocks(ranking)),
         Section("The sample", _sample_blocks(ranking)),
         Section("The model", model_blocks(ranking.best)),
+        Section("The best equation", _best_equation_blocks(ranking)),
         Section("Ranking", _ranking_blocks(ranking)),
         Section("Errors on held-out trees", _error_blocks(ranking)),
         Section("Error structures", error_structure_blocks(ranking)),
@@ -83,6 +86,8 @@ def model_blocks(model: TaperModel) -> list[Block]:
     """What the model is: its formula and coefficients where it has them."""
     summary = candidate(model.name, model.covariates).summary
     blocks: list[Block] = [f"{model.name}. {summary} " + (f"Source: {model.source}." if model.source else "")]
+    if isinstance(blend := model.shape.profile, Blend):
+        blocks.append(f"Here it is {', '.join(f'{share:.0%} {name}' for name, share in blend.make_up.items())}.")
     if model.equations:
         response = DIAMETER_COLUMN[model.shape.basis]
         formulas = {name: equation.formula.lines(response) for name, equation in model.equations.items()}
@@ -98,13 +103,24 @@ def model_blocks(model: TaperModel) -> list[Block]:
         )
         formats = {"estimate": ".8g", "standard_error": ".3g", "t": ".1f", "p": ".4f"}
         blocks.append(Table(model.coefficient_table(), caption, headers | {"t": "t", "p": "p"}, formats))
-    reach = model.shape.extents[-1].reach
+    extent = model.shape.extents[-1]
     blocks.append(
-        f"It was fitted to {model.shape.extents[-1]}, measured from {reach.lowest:g} m up to {reach.highest:.1%} of the "
-        f"height. Beyond that the butt is continued and the top closed. It gives diameters "
-        f"{' and '.join(model.shape.barks)} bark."
+        f"It gives diameters {' and '.join(model.shape.barks)} bark. Its trees had {extent}, and were measured from "
+        f"{extent.reach.lowest:g} m up to {int(100 * extent.reach.highest)}% of their height."
     )
     return blocks
+
+
+def _best_equation_blocks(ranking: TaperRanking) -> list[Block]:
+    """For readers who need a formula, where the winner has none."""
+    usable = ranking.table.drop_nulls("rank").filter(~pl.col("stem_rises"))
+    rows = [row for row in usable.iter_rows(named=True) if row["model"] in EQUATIONS]
+    if ranking.best.equations or not rows:
+        return []
+    name, sample = rows[0]["model"], ranking.sample
+    model = TaperModel(name, ranking.shapes[name], sample.species, source=EQUATIONS[name].source)
+    lead = f"Where a formula is needed, the most accurate is {name}, with an RMSE of {rows[0]['rmse']:.2f} cm."
+    return [lead, *model_blocks(model)[:-1], Cautions(model.shape.profile.cautions)]
 
 
 def _splitting(ranking: TaperRanking) -> str:
@@ -207,4 +223,4 @@ def _set_aside_blocks(ranking: TaperRanking) -> list[Block]:
     if (rows := ranking.stems.set_aside).is_empty():
         return ["No row was set aside."]
     headers = {"row": "Row in the file", "tree": "Tree", "reason": "Reason"}
-    return [f"{len(rows)} rows cannot be right and were left out.", Table(rows, headers=headers, formats={"row": "d"})]
+    return [f"{len(rows)} rows were set aside.", Table(rows, headers=headers, formats={"row": "d"})]

@@ -1,13 +1,14 @@
 """Felled or scanned stems: diameters at several heights of each tree."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
-from stemwise.errors import DataError
+from stemwise.errors import DataError, require_choice
 from stemwise.tables.faults import Faults
 from stemwise.tables.grid import rows_named
 from stemwise.tables.identity import agreed_value, in_stems_with, tell_stems_apart
@@ -34,6 +35,20 @@ class Stems:
     source: str
     mended: pl.DataFrame = field(default_factory=pl.DataFrame)  # as `set_aside`, for rows kept without a faulty value
     headers: dict[str, str] = field(default_factory=dict)  # the user's header for each standard name
+
+    def without(self, trees: Collection[str]) -> "Stems":
+        """These stems, with the rows of the `trees` of these labels moved to `set_aside`."""
+        if not trees:
+            return self
+        labels = dict.fromkeys(self.table["tree"].unique(maintain_order=True))
+        for tree in trees:
+            require_choice("tree", tree, labels)
+        if labels.keys() <= set(trees):
+            raise DataError("Every tree is left out.", hint="Keep some.")
+        is_out = pl.col("tree").is_in(list(trees))
+        rows = self.table.filter(is_out).select("row", "tree", reason=pl.lit("the tree was left out on request"))
+        set_aside = pl.concat([self.set_aside, rows], how="vertical_relaxed").sort("row", maintain_order=True)
+        return replace(self, table=self.table.filter(~is_out), set_aside=set_aside)
 
 
 def read_stems(table: TableLike, **options: Any) -> Stems:

@@ -9,6 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from stemwise.arrays import FloatArray
+from stemwise.blocks.kinds import Block, Cautions, Table
+from stemwise.blocks.printable import Printable
 from stemwise.errors import DataError, OptionError, require_choice
 from stemwise.records import SavedModel
 from stemwise.tables.plain import TableLike
@@ -23,7 +25,7 @@ from stemwise.taper.trees import POOLED, TreeBatch
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TaperModel(SavedModel, kind="taper_model"):
+class TaperModel(SavedModel, Printable, kind="taper_model"):
     """Diameters, heights and volumes of standing trees, from dbh and total height.
 
     Array arguments broadcast. Every method also takes `species`, `bark` ("over" or "under"), `measured`
@@ -166,19 +168,22 @@ class TaperModel(SavedModel, kind="taper_model"):
         self.volume(bark=self.shape.barks[-1], **tree)
         if self.shape.variation:
             self.volume_interval(measured=[(10, 15)], **tree)
-        repr(self)
+        self.summary()
 
-    def __repr__(self) -> str:
-        lines = [f"Taper model {self.name}, {' and '.join(self.shape.barks)} bark"]
-        lines += [f"Source: {self.source}"] if self.source else []
+    def summary(self) -> list[Block]:
+        blocks: list[Block] = [f"Taper model {self.name}, {' and '.join(self.shape.barks)} bark"]
+        blocks += [f"Source: {self.source}"] if self.source else []
+        blocks += [f"Held-out diameter RMSE: {self.held_out_rmse:.3f} cm"] if self.held_out_rmse else []
         if np.isfinite(self.shape.extents[POOLED].dbh[1]):
-            lines += [f"{name}: {extent}" for name, extent in zip(self.species or ["Fitted sizes"], self.shape.extents)]
-        lines += [f"Held-out diameter RMSE: {self.held_out_rmse:.3f} cm"] if self.held_out_rmse else []
-        for name, equation in self.equations.items():
-            lines.append(
-                f"{name}: " + ", ".join(f"{key} = {value:.6g}" for key, value in equation.coefficients.items())
-            )
-        return "\n".join([*lines, *(f"Caution: {caution}" for caution in self.cautions)])
+            blocks += [f"{name}: {sizes}" for name, sizes in zip(self.species or ["Fitted sizes"], self.shape.extents)]
+        if equations := self.equations:
+            rows = [
+                {"Species": species, **{name: float(value) for name, value in equation.coefficients.items()}}
+                for species, equation in equations.items()
+            ]
+            frame = pl.DataFrame(rows, infer_schema_length=None)
+            blocks.append(Table(frame, formats=dict.fromkeys(frame.columns[1:], ".6g")))
+        return [*blocks, Cautions(self.cautions)]
 
     def _ask(
         self,

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
+from stemwise.blocks.kinds import Block, Cautions
+from stemwise.blocks.printable import Printable
 from stemwise.errors import require_choice
+from stemwise.evaluate.comparison import ranking_summary
 from stemwise.evaluate.folds import ALWAYS_TRAINS, assign_folds, held_out_masks
 from stemwise.evaluate.statistics import error_statistics, fit_statistics
 from stemwise.tables.stems import Stems
@@ -27,7 +31,7 @@ UPPER_SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TaperRanking:
+class TaperRanking(Printable):
     """`table` has a row a model, and `best` is the winner refitted to all trees.
 
     `predicted` holds each model's out-of-fold diameters for the rows of `sample`, and `shapes` its fit to all of them.
@@ -98,10 +102,10 @@ class TaperRanking:
         gains = pl.DataFrame({"share_of_height": [None, *UPPER_SHARES], "volume_rmse_percent": errors})
         return gains.with_columns(gain_percent=100 * (1 - pl.col("volume_rmse_percent") / errors[0]))
 
-    def __repr__(self) -> str:
-        shown = self.table.select("rank", "model", "rmse", "bias", "volume_rmse_percent", "tied_with_best", "note")
-        with pl.Config(tbl_rows=-1, float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            return f"Held-out errors (cm, and % of volume). Best: {self.best.name}\n{shown}"
+    def summary(self) -> list[Block]:
+        volumes = {"volume_rmse_percent": "Volume RMSE %", "volume_bias_percent": "Volume bias %"}
+        table = ranking_summary(self.table, {"rmse": "RMSE (cm)", "bias": "Bias (cm)", **volumes})
+        return [f"Taper models on held-out trees. The best is {self.best.name}.", table, Cautions(self.best.cautions)]
 
     def _classes(self, part: str, rows: Sample) -> pl.DataFrame:
         if part == "species":
@@ -114,7 +118,7 @@ class TaperRanking:
             inner = np.quantile(dbh, np.linspace(0, 1, SIZE_CLASSES + 1)[1:-1]).round()
             borders = np.unique([np.floor(dbh.min()), *inner, np.floor(dbh.max()) + 1])
             order = np.searchsorted(borders, rows.rows.dbh, side="right") - 1
-            labels = [f"{low:g}-{high:g} cm" for low, high in zip(borders, borders[1:])]
+            labels = [f"{low:g}-{high:g} cm" for low, high in pairwise(borders)]
         return pl.DataFrame({"order": order, part: pl.Series(labels).gather(order)})
 
 

@@ -1,10 +1,12 @@
 """From a file of felled stems to the best taper model and its report."""
 
+from collections.abc import Collection
 from typing import Any
 
 import polars as pl
 
 from stemwise.files import PathLike, output_folder
+from stemwise.report.check import reading_blocks
 from stemwise.report.networks import search_table
 from stemwise.report.page import Block
 from stemwise.report.taper import ranking_table, result_blocks, taper_report
@@ -16,15 +18,17 @@ from stemwise.taper.comparison import compare_taper
 from stemwise.taper.ranking import TaperRanking
 
 
-def run_taper(source: TableLike, out: PathLike, reading: dict[str, Any], **comparison: Any) -> list[Block]:
+def run_taper(
+    source: TableLike, out: PathLike, reading: dict[str, Any], leave_out: Collection[str] = (), **comparison: Any
+) -> list[Block]:
     """Compare, write the results into `out`, and return what to show. `comparison` goes to `compare_taper`."""
-    stems = read_stems(source, **reading)
+    stems = read_stems(source, **reading).without(leave_out)
     ranking = compare_taper(stems, checkpoints=out, **comparison)
     write_taper(ranking, out, [source])
     wrote = f"Wrote report.html, comparison.csv, model.json and the held-out details to {out}"
     searched = [search_table(ranking.search)] if ranking.search else []
     tables = [*searched, *error_structure_blocks(ranking), ranking_table(ranking, brief=True)]
-    return [*stems.reading, *tables, *result_blocks(ranking), wrote]
+    return [*reading_blocks(stems), *tables, *result_blocks(ranking), wrote]
 
 
 def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None:
