@@ -119,8 +119,14 @@ def test_text_among_numbers_is_named(saved):
         sw.read_table(saved("x,y\n1,2\nabout 3,4\n")).numbers("x")
 
 
+@pytest.mark.parametrize("last", ["Average,13.7,14.7", ",41,44"])
+def test_a_summary_that_resembles_data_is_told_by_its_numbers(last, saved):
+    read = sw.read_trees(saved(f"species,dbh,height\nPine,12,13\nPine,14,15\nOak,15,16\n{last}\n"))
+    assert (len(read.table), "row 5" in read.reading[1]) == (3, True)
+
+
 def test_data_that_resembles_a_footer_is_kept(saved):
-    assert len(sw.read_table(saved("site,x\nAlta,1\nBaixa,2\nAlta,2\nMédia,3\n")).rows) == 4
+    assert len(sw.read_table(saved("site,x\nAlta,1\nBaixa,2\nAlta,2\nMédia,4\n")).rows) == 4
     assert sw.read_trees(saved("plot,dbh\nA,12\nA,14\nB,\n")).table["plot"].to_list() == ["A", "A", "B"]
 
 

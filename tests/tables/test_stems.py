@@ -88,6 +88,8 @@ def test_headers_that_may_be_a_count_are_asked_about(saved):
     with pytest.raises(sw.StemwiseError, match="--unit h=m"):
         sw.read_stems(path)
     assert sw.read_stems(path, units={"h": "m"}).table["h"].to_list() == [1, 2, 3]
+    with pytest.raises(sw.StemwiseError, match=r"'d03'.*--unit h=dm"):
+        sw.read_stems(saved("tree,dbh,height,d03,d13,d2\n1,20,15,22,20,19\n"))
 
 
 def test_mid_log_diameters(saved):

@@ -1,8 +1,10 @@
 """Finding the table in a sheet: under its title, without empty rows, units and totals."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,9 @@ from stemwise.tables.writing import unguarded
 
 HEAD_ROWS = 60  # the header is looked for among these
 _FOOT_ROWS = 20
+_LONGEST_SUMMED = 20_000  # longer tables are exports, to which nobody has added totals
+_ALSO_CLASSES = ("media", "average", "mean", "mittel")
+_TOTALS = ("total", "totals", "totais", "totales", "summe", "gesamt")
 _OTHER_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[kmg]?(g|pa|n|hz)|[mµu]?s|m[3³]|t|°c?|years?|a[nñ]os|jahre|\S{1,4}/\S{1,4}")
 Row = Sequence[str | None]
 
@@ -125,27 +130,51 @@ def _blank_and_subtotal_rows(cells: pl.DataFrame) -> tuple[IntArray, IntArray]:
 
 
 def _footer(cells: pl.DataFrame, left_out: IntArray) -> list[int]:
-    """Totals and remarks under the data. A word that also labels rows further up, such as a class 'mean', is data."""
-    candidates = np.arange(len(cells))
-    candidates = np.delete(candidates, left_out) if len(left_out) else candidates
-    summaries = {normalised(word) for word in words(vocabulary()["summaries"])}
+    """The positions of totals and remarks under the data."""
+    filled = np.delete(np.arange(len(cells)), left_out)
     footer = []
-    for at in map(int, candidates[:0:-1][:_FOOT_ROWS]):
-        row = [(column, cell.strip()) for column, cell in enumerate(cells.row(at)) if cell and cell.strip()]
-        column, cell = row[0]
-        above = cells.to_series(column).head(at).tail(1000).drop_nulls()
-        labels = above.filter(above.str.contains(r"^\s*\p{L}"))
-        among_labels = 2 * len(labels) > len(above)
-        is_total = normalised(cell).split("_")[0] in ("total", "totals", "totais", "totales", "summe", "gesamt")
-        is_summary = (is_total or normalised(cell) in summaries) and not is_missing(cell) and cell not in labels
-        if is_summary and not is_total and among_labels and len(row) == cells.width:
-            is_summary = labels.n_unique() == len(labels) > 3  # rows have their own names, and this is none of them
-        is_prose = len(cell.split()) > 2 or cell.startswith(("#", "*", "```")) or ": " in cell
-        is_longest = cell.startswith("```") or not (above.str.len_chars() + 5 >= len(cell)).any()
-        if not (is_summary or (len(row) == 1 and is_prose and is_longest)):
+    for at in map(int, filled[:0:-1][:_FOOT_ROWS]):
+        row = {column: cell.strip() for column, cell in enumerate(cells.row(at)) if cell and cell.strip()}
+        if row and not (_is_summary(row, cells.head(at)) or _is_remark(row, cells.head(at))):
             break
         footer.append(at)
     return footer
+
+
+def _is_summary(row: dict[int, str], above: pl.DataFrame) -> bool:
+    column, cell = next(iter(row.items()))
+    if number_in(cell) is not None:
+        return column > 0 and _restates(row, above, math.fsum)  # totals with no label
+    is_total = normalised(cell).split("_")[0] in _TOTALS
+    if not (is_total or normalised(cell) in map(normalised, words(vocabulary()["summaries"]))) or is_missing(cell):
+        return False
+    labels = above.to_series(column).drop_nulls().str.strip_chars()
+    if cell in labels:
+        return False
+    # Among other words, and with every cell filled, it may be a class such as 'average'. Then the numbers decide.
+    may_be_data = normalised(cell) in _ALSO_CLASSES and len(row) == above.width and labels.str.contains(r"^\p{L}").any()
+    return not may_be_data or _restates(row, above, fmean)
+
+
+def _restates(row: dict[int, str], above: pl.DataFrame, statistic: Callable[[list[float]], float]) -> bool:
+    """Whether a statistic of the columns gives all the numbers in the row, but for rounding."""
+    stated = {column: value for column, cell in row.items() if (value := number_in(cell)) is not None}
+    if not stated or not 3 <= len(above) <= _LONGEST_SUMMED:
+        return False
+    for column, value in stated.items():
+        found = (number_in(cell) for cell in above.to_series(column).drop_nulls())
+        numbers = [number for number in found if number is not None and abs(number) < 1e99]
+        if len(numbers) < 3 or not math.isclose(statistic(numbers), value, rel_tol=0.005):
+            return False
+    return True
+
+
+def _is_remark(row: dict[int, str], above: pl.DataFrame) -> bool:
+    """A lone cell of prose. A lone label, such as that of an empty plot, is about as long as those above it."""
+    (column, cell), *others = row.items()
+    if others or not (len(cell.split()) > 2 or cell.startswith(("#", "*", "```")) or ": " in cell):
+        return False
+    return cell.startswith("```") or not (above.to_series(column).str.len_chars() + 5 >= len(cell)).any()
 
 
 def without_empty_margins(cells: pl.DataFrame, heading: Heading) -> list[str]:

@@ -102,6 +102,13 @@ def _with_position_units(stations: list[Station], options: ReadOptions) -> list[
     given = options.units.get("h") or options.units.get("heights")
     stated = {station.position_unit for station in stations} - {None, "%"}
     unit = checked_unit(given) if given else next(iter(stated), None)
+    if not unit and (
+        padded := [s.header for s in stations if not s.position_unit and re.search(r"(?<![\d.,_])0\d", s.header)]
+    ):
+        raise DataError(
+            f"Cannot tell what height {padded[0]!r} stands for.",
+            hint="Add --unit h=dm or --unit h=m, or write the headers with a decimal mark, as in d0.3.",
+        )
     if not unit and len(bare) >= _FEWEST_STATIONS and (bare == list(range(1, len(bare) + 1)) or bare[-1] <= 1):
         raise DataError(
             f"Cannot tell whether {stations[0].header!r} to {stations[-1].header!r} name heights in metres.",

@@ -1,5 +1,6 @@
 """Read a file as the commands would, and give an account of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,7 +21,11 @@ from stemwise.tables.suspects import suspicious_sections, suspicious_trees
 from stemwise.tables.trees import Trees, read_trees
 from stemwise.tables.writing import write_table
 
-_READERS = {"stems": read_stems, "trees": read_trees, "table": read_table}
+_READERS: dict[str, Callable[..., Stems | Trees | Table]] = {
+    "stems": read_stems,
+    "trees": read_trees,
+    "table": read_table,
+}
 _COLUMNS = {"column": pl.String, "read_as": pl.String, "filled": pl.Int64, "labels": pl.Int64}
 _COLUMNS |= dict.fromkeys(("lowest", "median", "highest"), pl.Float64)
 
@@ -53,7 +58,7 @@ def check_table(table: TableLike, kind: str | None = None, **options: Any) -> Ch
     if kind is None:
         kind = _kind(cells, given)
     require_choice("kind of table", kind, _READERS)
-    read: Any = _READERS[kind](cells, **options)
+    read = _READERS[kind](cells, **options)
     if isinstance(read, Table):
         return Check(read, _described(read, {}), _stray_text(read))
     if isinstance(read, Stems):
