@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from stemwise.cli.common import WorkFlags, listed, show
-from stemwise.cli.reading import Pairs, ReadFlags, _mapping
+from stemwise.cli.reading import Pairs, ReadFlags, paired
 from stemwise.errors import OptionError
 
 
@@ -54,8 +54,8 @@ def fit(
     """
     from stemwise.workflows.curve import run_curve
 
-    bounds = {name: _ends(name, text) for name, text in _mapping(bound, "--bound a=0:60").items()}
-    fixed = _mapping(fix, "--fix c=1")
+    bounds = {name: _ends(name, text) for name, text in paired(bound, "--bound a=0:60").items()}
+    fixed = paired(fix, "--fix c=1")
     with work.running():
         job = run_curve(
             table, formula, out, by=by, coefficients=listed(coefficients), bounds=bounds, fixed=fixed,

@@ -37,20 +37,20 @@ class ReadFlags:
     def options(self) -> dict[str, Any]:
         """The readers' keywords, for the flags that were given."""
         given = {
-            "columns": _mapping(self.column, "--column dbh=DAP"),
-            "units": _mapping(self.unit, "--unit dbh=mm"),
+            "columns": paired(self.column, "--column dbh=DAP"),
+            "units": paired(self.unit, "--unit dbh=mm"),
             "sheet": self.sheet,
             "encoding": self.encoding,
             "separator": self.separator,
             "decimal": self.decimal,
             "bark_thickness": self.bark_thickness,
             "breast_height": self.breast_height,
-            "status_codes": _mapping(self.status, "--status M=dead"),
+            "status_codes": paired(self.status, "--status M=dead"),
         }
         return {name: value for name, value in given.items() if value not in (None, {})}
 
 
-def _mapping(pairs: tuple[str, ...], example: str) -> dict[str, str]:
+def paired(pairs: tuple[str, ...], example: str) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
             raise OptionError(f"{pair!r} has no '='.", hint=f"Write it as in: {example}")
