@@ -31,6 +31,7 @@ def check(
     from stemwise.workflows.check import check_table
 
     result = check_table(file, kind, **read.options())
+    written = result.write(out, [file])
     first, *lists = result.sections()
     show(first.blocks)
     for section in lists:
@@ -38,4 +39,4 @@ def check(
             hidden = len(table.frame) - _ROWS_ON_SCREEN
             caption = f"{hidden:,} more rows are in the files below." * (hidden > 0)
             show([f"{section.title}:", replace(table, frame=table.frame.head(_ROWS_ON_SCREEN), caption=caption)])
-    show([f"Wrote {', '.join(result.write(out, [file]))} in {out}."])
+    show([f"Wrote {', '.join(written)} in {out}."])
