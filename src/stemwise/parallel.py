@@ -89,10 +89,12 @@ def stream_tasks(
 def _run_on_workers(
     function: Callable[[Task], Result], tasks: Iterable[Task], setting: _Setting, threads: bool, streaming: bool
 ) -> Iterator[Result]:
-    from joblib import Parallel, cpu_count, delayed
+    from joblib import Parallel, cpu_count, delayed, parallel_config
 
-    jobs = -1 if setting.on_cluster else setting.jobs or cpu_count()
-    backend = "dask" if setting.on_cluster else "threading" if threads else "loky"
+    backend = "threading" if threads else "loky"
+    if setting.on_cluster and (streaming or not threads):  # short tasks that share memory are not worth sending
+        backend = "dask"
+    jobs = -1 if backend == "dask" else setting.jobs or cpu_count()
     runner = _run_in_thread if backend == "threading" else _run_on_one_thread
     # joblib runs ahead of a slow consumer without limit, so a stream goes a few tasks at a time.
     wave = 2 * max(jobs, os.cpu_count() or 1) if streaming else None
@@ -100,7 +102,8 @@ def _run_on_workers(
     try:
         with one_blas_thread():
             while some := list(islice(remaining, wave)):
-                pool = Parallel(n_jobs=jobs, backend=backend, return_as="list" if setting.on_cluster else "generator")
+                with parallel_config(backend):
+                    pool = Parallel(n_jobs=jobs, return_as="generator")
                 yield from pool(delayed(runner)(function, task) for task in some)
     except BrokenExecutor as error:
         raise StemwiseError(

@@ -1,5 +1,6 @@
 """The `stemwise` command. Each subcommand loads only when it is asked for."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -26,7 +27,11 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    app = App(name="stemwise", help="From measured trees to taper, heights, volumes, logs and wood quality.")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
+            stream.reconfigure(errors="backslashreplace")
+    purpose = "From measured trees to taper, heights, volumes, logs and wood quality."
+    app = App(name="stemwise", help=purpose, help_format="plaintext")  # Markdown doubles the start-up time
     for place, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"stemwise.cli.{name}:{name}", name=name, help=summary, sort_key=place)
     with warnings.catch_warnings():
@@ -36,3 +41,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, result_action="return_none")
         except StemwiseError as error:
             sys.exit(f"Error: {error}")
+        except MemoryError:
+            sys.exit("Error: There is not enough memory for this job. Try fewer jobs or a smaller file.")

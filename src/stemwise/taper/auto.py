@@ -28,7 +28,7 @@ MAX_DEPARTURE = 0.3  # an equation counts as no further than this from the netwo
 
 @dataclass(frozen=True, eq=False)
 class Blend(KnotProfile, kind="blend"):
-    """`shares` are those of the `equations`, and the network has the rest. `reaches` has one a species, then the pooled."""
+    """`shares` are the `equations`', and the network has the rest. `reaches` has one a species, then the pooled."""
 
     network: MonotoneNet
     names: tuple[str, ...]
@@ -41,7 +41,7 @@ class Blend(KnotProfile, kind="blend"):
         blended = base = self.network.knot_diameters(trees)
         for share, equation in zip(self.shares, self.equations):
             own = equation.stems(trees, self.reaches[trees.species]).diameter(heights)
-            blended = blended + share * _departure(own, base)
+            blended = blended + share * capped_departure(own, base)
         return never_rising(blended)
 
     @property
@@ -67,14 +67,14 @@ def fit_auto(sample: Sample, seed: int) -> Blend:
             members[name] = fit_equation(EQUATIONS[name], sample, seed)
         except StemwiseError:
             continue  # the others take its share
-        departures.append(_departure(held_out, left_out))
+        departures.append(capped_departure(held_out, left_out))
     shares = _shares(np.array(departures), sample.d - left_out, sample) if members else ()
     kept = {name: float(share) for name, share in zip(members, shares) if share > 0}
     equations, reaches = tuple(members[name] for name in kept), tuple(extent.reach for extent in extents_of(sample))
     return Blend(sample.breast_height, network, tuple(kept), equations, tuple(kept.values()), reaches)
 
 
-def _departure(own: FloatArray, base: FloatArray) -> FloatArray:
+def capped_departure(own: FloatArray, base: FloatArray) -> FloatArray:
     return np.minimum(np.maximum(own - base, -MAX_DEPARTURE * base), MAX_DEPARTURE * base)
 
 

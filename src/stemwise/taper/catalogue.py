@@ -36,7 +36,7 @@ def _equation(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         formula = Formula.declared(function, bounds, ordered)
-        name, summary = function.__name__, (function.__doc__ or "").partition("\n")[0]
+        name, summary = function.__name__, (function.__doc__ or "").partition("\n")[0].replace("`", "")
         EQUATIONS[name] = TaperEquation(name, formula, source, summary, **traits)
         return function
 

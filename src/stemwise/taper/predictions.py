@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from stemwise.errors import OptionError
 from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import read_trees
 from stemwise.taper import answers
@@ -32,6 +33,11 @@ def predict_table(
     trees = read_trees(table, required=("dbh", "height"))
     frame = trees.table
     at_heights = "h" in frame
+    if at_heights and (bottom, top, top_diameter) != (STUMP, None, None):
+        raise OptionError(
+            "The table has a column of heights on the stem, so it gives diameters and not volumes.",
+            hint="For volumes, give one row a tree with no h.",
+        )
     arguments: dict[str, Any] = {"h": "h"} if at_heights else answers.section_ends(bottom, top, top_diameter)
     settings: dict[str, Any] = {"bark": model.shape.side(bark)}
     compute: Any = answers.diameter if at_heights else answers.volume
@@ -47,6 +53,9 @@ def predict_table(
     results = request.answer(compute, model.shape, settings, possible, len(suffixes))
     notes = {**faults, "outside the fitted sizes": model.shape.outside(request.trees), "": np.ones(len(frame), bool)}
     note = pl.Series([reason or None for reason in notes]).gather(np.argmax(list(notes.values()), axis=0))
+    reasons = dict(trees.set_aside.select("row", "reason").iter_rows())  # a value that was read as missing
+    if reasons:
+        note = frame["row"].replace_strict(reasons, default=None).fill_null(note.cast(pl.String))
     name = "predicted_" + ("d" if at_heights else "volume") + ("_ub" if settings["bark"] == "under" else "")
     columns = [pl.Series(name + suffix, values, nan_to_null=True) for suffix, values in zip(suffixes, results)]
     return frame.with_columns(*columns, note.alias("note" if "note" not in frame else "prediction_note"))

@@ -1,0 +1,75 @@
+"""Volumes, the default model and the command line, on small and large inputs."""
+
+import math
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import field_data, run, run_stemwise, show, timed
+from scipy.integrate import quad
+
+import stemwise as sw
+
+MILLION_VOLUMES = """
+import warnings, numpy as np, stemwise as sw
+warnings.simplefilter("ignore")
+dbh = np.random.default_rng(0).uniform(10, 45, 1_000_000)
+sw.published("Tectona grandis", "kozak_2004").volume(dbh, 8 + 0.4 * dbh)
+"""
+
+
+def plain_kozak(h, dbh, height, a0, a1, a2, b1, b2, b3, b4, b5, b6):
+    z = h / height
+    top = 1 - z ** (1 / 3)
+    w = top / (1 - (1.3 / height) ** (1 / 3))
+    power = b1 * z**4 + b2 * math.exp(-dbh / height) + b3 * w**0.1 + b4 / dbh + b5 * height**top + b6 * w
+    return math.pi / 40000 * (a0 * dbh**a1 * height**a2 * w**power) ** 2
+
+
+def start_up():
+    ours = min(run_stemwise("--help")[0] for _ in range(7))
+    numpy = min(run(sys.executable, "-c", "import numpy")[0] for _ in range(7))
+    show("`stemwise --help`", ours, "starting Python and importing NumPy, twice", 2 * numpy)
+
+
+def commands(folder):
+    eucalypts, ukraine = (
+        field_data() / f"taper/{name}.csv" for name in ("brazil_eucalyptus_smalian", "ukraine_4_species")
+    )
+    for work, arguments in {
+        "`taper --models equations`, 197 trees": [eucalypts, "--models", "equations"],
+        "`taper`, 197 trees": [eucalypts],
+        "`taper`, 880 trees of 4 species": [ukraine],
+    }.items():
+        seconds, memory = run_stemwise("taper", *arguments, "--out", folder)
+        show(work, seconds, note=f"{memory:.0f} MB")
+    stems = sw.read_stems(ukraine)
+    show("`fit_taper` (auto), 880 trees", timed(lambda: sw.fit_taper(stems))[0])
+
+
+def volumes(memory):
+    dbh = np.random.default_rng(0).uniform(10, 45, 1_000_000)
+    height, model = 8 + 0.4 * dbh, sw.published("Tectona grandis", "kozak_2004")
+    some = [(d, h, *model.coefficients.values()) for d, h in zip(dbh[:2000].tolist(), height.tolist())]
+    slow, truth = timed(lambda: [quad(plain_kozak, 0.3, tree[1], args=tree)[0] for tree in some])
+    for jobs in (1, None):
+        with sw.workers(jobs):
+            fast, ours = timed(lambda: model.volume(dbh, height), 2)
+        note = f"{memory:.0f} MB; differs by {np.abs(ours[:2000] / truth - 1).max():.0e} at most"
+        cores = "one core" if jobs else "all cores"
+        show(f"a million volumes, {cores}", fast, "SciPy `quad` a tree, scaled from 2,000", 500 * slow, note)
+    show("one volume", timed(lambda: model.volume(25, 20), 50)[0], "SciPy `quad`", slow / 2000)
+    auto, trees = sw.fit_taper(sw.example_stems(200), pool=True), pl.DataFrame({"dbh": dbh, "height": height})
+    show("a million volumes, auto", timed(lambda: auto.volume(trees["dbh"], trees["height"]))[0])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sw.StemwiseWarning)
+    peak = run(sys.executable, "-c", MILLION_VOLUMES)[1]
+    start_up()
+    with tempfile.TemporaryDirectory() as scratch:
+        commands(Path(scratch))
+    volumes(peak)

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+from stemwise.cli.common import WorkFlags, show
+
+
+def demo(*, out: Path = Path("stemwise-demo"), work: WorkFlags = WorkFlags()) -> None:
+    """Run the whole chain on the built-in, simulated example.
+
+    Parameters
+    ----------
+    out
+        The folder for the example files and every result.
+    """
+    from stemwise.workflows.demo import run_demo
+
+    steps = run_demo(out)
+    while True:
+        with work.running():  # progress bars close between steps, so that they never cover a result
+            blocks = next(steps, None)
+        if blocks is None:
+            return
+        show(blocks)

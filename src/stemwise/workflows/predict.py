@@ -1,0 +1,123 @@
+"""A saved model and a table in; the same rows out, with predictions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from stemwise.errors import OptionError
+from stemwise.files import PathLike
+from stemwise.parallel import stream_tasks
+from stemwise.report.page import Block, Cautions, Table
+from stemwise.store import load
+from stemwise.tables.plain import read_table
+from stemwise.tables.trees import Trees, read_trees, stream_trees
+from stemwise.tables.units import to_imperial
+from stemwise.tables.writing import table_writer
+
+BATCH_ROWS = 100_000
+SHOWN_ROWS, SHOWN_COLUMNS = 8, 9
+Batch = tuple[tuple[str, ...], pl.DataFrame]  # how the table was read, and some of its rows with their predictions
+
+
+def run_predict(
+    model_file: PathLike,
+    table: PathLike,
+    out: PathLike,
+    reading: dict[str, Any],
+    *,
+    level: float | None = None,
+    imperial: bool = False,
+    **taper_options: Any,
+) -> list[Block]:
+    """Write the predictions to `out` (CSV or Parquet), and return what to show.
+
+    `taper_options` are `measured`, `any_species`, `intervals` and those of `predict_table`; None means not given.
+    """
+    model = load(model_file)
+    given = {name: value for name, value in {**taper_options, "level": level}.items() if value is not None}
+    if model.kind != "taper_model" and (misplaced := sorted(given.keys() - {"level"})):
+        raise OptionError(f"--{misplaced[0].replace('_', '-')} is for taper models, and {model_file} is not one.")
+    batches = _PREDICTORS.get(model.kind, _curve_batches)(model, table, reading, **given)
+    rows, notes, opening = 0, Counter[str](), list[Block]()
+    with table_writer(out, [model_file, table, given.get("measured")]) as write:
+        for lines, frame in batches:
+            frame = to_imperial(frame, _UNITS) if imperial else frame
+            write(frame)
+            rows += len(frame)
+            if model.kind == "taper_model":
+                notes.update(dict(frame[:, -1].drop_nulls().value_counts().sort(frame.columns[-1]).iter_rows()))
+            opening = opening or [*lines, _preview(frame)]
+    cautions = [f"{count:,} of {rows:,} rows: {note}." for note, count in notes.most_common(SHOWN_ROWS)]
+    return [*opening, Cautions(cautions), f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}"]
+
+
+def _taper_batches(
+    model: Any,
+    table: PathLike,
+    reading: dict[str, Any],
+    measured: PathLike | None = None,
+    any_species: bool = False,
+    intervals: bool = True,
+    **options: Any,
+) -> Iterator[Batch]:
+    model = model.for_any_species() if any_species else model
+    options |= {} if intervals else {"level": None}
+    required = ("dbh", "height")
+    if measured is None:
+        batches = stream_trees(table, required, batch_rows=BATCH_ROWS, **reading)
+    else:  # read whole, so that a measurement which matches no tree is noticed
+        batches = iter([read_trees(table, required, **reading)])
+    return stream_tasks(partial(_predict_trees, model, measured, options), batches, "Predicting", threads=True)
+
+
+def _predict_trees(model: Any, measured: PathLike | None, options: dict[str, Any], trees: Trees) -> Batch:
+    from stemwise.taper.predictions import predict_table
+
+    return trees.reading, predict_table(model, trees, measured, **options)
+
+
+def _height_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float = 0.95) -> Iterator[Batch]:
+    from stemwise.height.filling import fill_batches
+
+    def read() -> Iterator[Trees]:
+        return stream_trees(table, batch_rows=BATCH_ROWS, **reading)
+
+    return ((trees.reading, filled) for trees, filled in fill_batches(read, model, level=level))
+
+
+def _wood_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float = 0.9) -> Iterator[Batch]:
+    specimens = read_table(table, **reading)
+    yield specimens.reading, model.intervals(specimens, level, **reading)
+
+
+def _curve_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float | None = None) -> Iterator[Batch]:
+    if level is not None:
+        raise OptionError("A fitted formula gives no intervals, so --level does not apply.")
+    read = read_table(table, **reading)
+    name = f"predicted_{model.relation.response}"
+    while name in read.table:
+        name += "_new"
+    yield read.reading, read.table.with_columns(pl.Series(name, model.predict(read), nan_to_null=True))
+
+
+def _preview(frame: pl.DataFrame) -> Table:
+    head = frame.head(SHOWN_ROWS).drop("row", strict=False)
+    names = [column.name for column in head.get_columns() if column.count()]
+    shown = names if len(names) <= SHOWN_COLUMNS else [names[0], *names[1 - SHOWN_COLUMNS :]]
+    return Table(head.select(shown), "The first rows." if len(frame) > SHOWN_ROWS else "")
+
+
+_PREDICTORS: dict[str, Any] = {
+    "taper_model": _taper_batches,
+    "height_model": _height_batches,
+    "wood_model": _wood_batches,
+}
+_UNITS = {
+    f"predicted_{name}{bark}{limit}": unit
+    for name, unit in (("d", "cm"), ("volume", "m3"))
+    for bark in ("", "_ub")
+    for limit in ("", "_low", "_high")
+}
