@@ -11,6 +11,8 @@ _HOMES = {
     "fill_heights": "height.filling",
     "fit_height": "height.fitting",
     "load": "store",
+    "export_model": "export.formats",
+    "formats_for": "export.formats",
     "fit_curve": "curve.fitting",
     "buck": "bucking.run",
     "inventory": "stand.run",

@@ -116,7 +116,7 @@ class TabulatedStems(StemBatch):
         section, share = self._locate(trees, h)
         foot, head = self.diameters[section, trees], self.diameters[section + 1, trees]
         length = share * (self.heights[section + 1, trees] - self.heights[section, trees])
-        return self._below_knots[section, trees] + _frustum(foot, foot + share * (head - foot), length)
+        return self._below_knots[section, trees] + frustum(foot, foot + share * (head - foot), length)
 
     def times(self, factor: Callable[[FloatArray], FloatArray]) -> "TabulatedStems":
         return TabulatedStems(self.heights, np.minimum.accumulate(self.diameters * factor(self.heights)))
@@ -136,11 +136,11 @@ class TabulatedStems(StemBatch):
 
     @cached_property
     def _below_knots(self) -> FloatArray:
-        sections = _frustum(self.diameters[:-1], self.diameters[1:], np.diff(self.heights, axis=0))
+        sections = frustum(self.diameters[:-1], self.diameters[1:], np.diff(self.heights, axis=0))
         return np.cumulative_sum(sections, axis=0, include_initial=True)
 
 
-def _frustum(foot: FloatArray, head: FloatArray, length: FloatArray) -> FloatArray:
+def frustum(foot: FloatArray, head: FloatArray, length: FloatArray) -> FloatArray:
     return AREA_PER_SQUARED_CM / 3 * (foot * foot + foot * head + head * head) * length
 
 

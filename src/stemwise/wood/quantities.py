@@ -14,6 +14,7 @@ from stemwise.errors import DataError
 from stemwise.tables.headers import normalised, squeezed, words
 from stemwise.tables.units import METRES
 
+LARGEST = 1e15
 CATEGORIES = ("species", "grade")
 TARGETS = ("hardness", "strength", "static_modulus", "other_target")
 
@@ -29,6 +30,12 @@ class Kind:
     possible: tuple[float, float] = (0, 1e12)
     usual: tuple[float, float] = (0, 0)
     guesses: tuple[str, ...] = ()
+
+    def limits(self, unit: str) -> tuple[float, float]:
+        """What is possible, in `unit`: above the first, and up to the second."""
+        if unit not in self.units:
+            return 0, LARGEST
+        return self.possible[0] / self.units[unit], self.possible[1] / self.units[unit]
 
     def guess(self, values: FloatArray) -> str:
         median = np.median(values[values > 0]) if (values > 0).any() else np.nan

@@ -13,10 +13,17 @@ from stemwise.tables.faults import Faults
 from stemwise.tables.headers import squeezed
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import TableLike, read_table
-from stemwise.wood.quantities import KINDS, factor, kind_of, quantity_named, quantity_of, split_unit, unit_spelled
+from stemwise.wood.quantities import (
+    KINDS,
+    LARGEST,
+    factor,
+    kind_of,
+    quantity_named,
+    quantity_of,
+    split_unit,
+    unit_spelled,
+)
 from stemwise.wood.variables import DERIVED, Variable
-
-LARGEST = 1e15
 
 
 class Sheet:
@@ -140,7 +147,7 @@ class Sheet:
         if not (kind := kind_of(variable.quantity)):
             self.faults.add(too_large := np.abs(values) > LARGEST, f"{variable.name!r} is too large to be measured")
             return too_large
-        low, high = np.array(kind.possible) / kind.units[variable.unit] if variable.unit in kind.units else (0, LARGEST)
+        low, high = kind.limits(variable.unit)
         impossible = (values <= low) | (values > high)
         names = " and ".join(repr(source.name) for source in variable.sources)
         what = f"the {variable.quantity.replace('_', ' ')} from {names}" if names else repr(variable.name)
