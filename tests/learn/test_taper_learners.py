@@ -92,15 +92,17 @@ for path in sys.argv[1:]:
 
 
 def test_the_networks_have_the_published_layouts():
-    profile = fitted("two_phase_net").shape.profile
+    profile = sw.fit_taper(sw.example_stems(45), "two_phase_net", epochs=1).shape.profile
     assert (profile.diameters.learner.sizes, profile.volumes.sizes) == ((8, 30, 25, 1), (9, 40, 20, 10, 1))
     assert sw.fit_taper(stems(), "lm_net", pool=True, form="published").shape.profile.learner.sizes == (3, 10, 1)
 
 
-def test_an_unknown_species_gets_the_mean_of_the_known_ones():
+def test_a_rare_or_unknown_species_gets_the_mean_of_the_known_ones():
     model, counts = fitted("lm_net"), np.bincount(sample_of(stems()).trees.species)
     each = model.diameter(8, 25, 20, list(model.species))
-    assert model.diameter(8, 25, 20, "pooled") == pytest.approx(np.average(each, weights=counts))
+    mean = np.average(each, weights=counts * (counts >= 8))
+    assert len(set(each)) == 3
+    assert [model.diameter(8, 25, 20, "pooled"), each[counts.argmin()]] == pytest.approx([mean, mean])
 
 
 def test_two_phase_volume_is_its_own_and_near_one_phase():

@@ -34,6 +34,7 @@ def taper_report(ranking: TaperRanking) -> str:
         Section("The sample", _sample_blocks(ranking)),
         Section("The model", model_blocks(ranking.best)),
         Section("The best equation", _best_equation_blocks(ranking)),
+        Section("The evolved formula", _evolved_blocks(ranking)),
         Section("Ranking", _ranking_blocks(ranking)),
         Section("Errors on held-out trees", _error_blocks(ranking)),
         Section("Error structures", error_structure_blocks(ranking)),
@@ -121,6 +122,13 @@ def _best_equation_blocks(ranking: TaperRanking) -> list[Block]:
     model = TaperModel(name, ranking.shapes[name], sample.species, source=EQUATIONS[name].source)
     lead = f"Where a formula is needed, the most accurate is {name}, with an RMSE of {rows[0]['rmse']:.2f} cm."
     return [lead, *model_blocks(model)[:-1], Cautions(model.shape.profile.cautions)]
+
+
+def _evolved_blocks(ranking: TaperRanking, name: str = "genetic_programming") -> list[Block]:
+    if name not in ranking.shapes or name == ranking.best.name:
+        return []
+    shape = ranking.shapes[name]
+    return [*model_blocks(TaperModel(name, shape, ranking.sample.species))[:-1], Cautions(shape.profile.cautions)]
 
 
 def _splitting(ranking: TaperRanking) -> str:

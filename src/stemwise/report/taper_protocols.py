@@ -87,10 +87,13 @@ def withheld_figure(sample: Sample, methods: dict[str, StemShape]) -> Figure:
     figure, panels = new_figure(count, 2, height=2.6, sharex="col")
     for place, profile, cumulative in zip(np.argsort(rows.trees.dbh), panels[:count], panels[count:]):
         tree, own = rows.trees.take([place]), rows.owner == place
-        h = np.linspace(STUMP, tree.height, 200)
+        h = np.linspace(min(rows.h[own][0], STUMP), tree.height, 300)
         for (name, shape), colour in zip(methods.items(), (PALETTE[2], GREEN, PALETTE[3])):
             stems = shape.stems(tree)
-            cumulative.plot(h, stems.cumulative(h) - stems.cumulative(h[:1]), color=colour, linewidth=1.2, label=name)
+            above = np.maximum(h, STUMP)
+            cumulative.plot(
+                above, stems.cumulative(above) - stems.cumulative(above[:1]), color=colour, linewidth=1.2, label=name
+            )
             if shape.profile.is_solid:
                 profile.plot(h, stems.diameter(h), color=colour, linewidth=1.2)
         profile.plot(rows.h[own], rows.d[own], "o", color=ORANGE, markersize=3.5)

@@ -17,9 +17,10 @@ from stemwise.learn.boosting import ObliviousTrees
 from stemwise.learn.network import Network
 from stemwise.learn.registry import fit_learner
 from stemwise.records import Record
+from stemwise.taper.equation_fitting import MIN_TREES_PER_SPECIES
 from stemwise.taper.profile import Profile
 from stemwise.taper.sample import Sample
-from stemwise.taper.trees import Cohort, TreeBatch
+from stemwise.taper.trees import POOLED, Cohort, TreeBatch
 
 # Each takes h, dbh, height and breast height, as arrays or as expressions.
 FEATURES: dict[str, Callable[[Any, Any, Any, float], Any]] = {
@@ -61,7 +62,9 @@ class StemInputs(Record, kind="stem_inputs"):
     @classmethod
     def of(cls, sample: Sample, features: tuple[str, ...]) -> "StemInputs":
         present, counts = np.unique(sample.trees.species, return_counts=True)
-        species, shares = (present.tolist(), (counts / counts.sum()).tolist()) if len(present) > 1 else ([], [])
+        known = (present != POOLED) & (counts >= MIN_TREES_PER_SPECIES)
+        known &= known.sum() > 1
+        species, shares = present[known].tolist(), (counts[known] / counts[known].sum()).tolist()
         return cls(features, tuple(sample.rows.covariates), tuple(species), tuple(shares), sample.breast_height)
 
     def columns(self, h: Any, trees: Cohort | TreeBatch) -> list[Any]:
@@ -79,7 +82,7 @@ class StemInputs(Record, kind="stem_inputs"):
         return self.matrix(sample.h, sample.rows), sample.d / sample.rows.dbh if relative else sample.d
 
     def mixture(self, trees: Cohort) -> list[tuple[float, Cohort]]:
-        """Weights and cohorts whose predictions add up to these trees': an unseen species gets the mean of the rest."""
+        """Weights and cohorts whose predictions add up to these trees'. Other species get the mean of `species`."""
         if not self.species or trees.species in self.species:
             return [(1.0, trees)]
         return [(share, replace(trees, species=index)) for index, share in zip(self.species, self.shares, strict=True)]

@@ -111,6 +111,8 @@ def fit_two_phase(
     require_choice("kind of diameter to train on", trained_on, ("predicted", "measured"))
     first = fit_taper_learner("adam_net", sample, seed, form, **settings)
     x, y, rows = volume_examples(first, sample, measured=trained_on == "measured")
+    if first.relative:  # dropout pulls predictions to the middle, which understates every whole stem
+        settings = {"dropout": 0.0} | settings
     settings |= {"hidden": volume_hidden, "emphasis": volume_emphasis(first)}
     return TwoPhaseProfile(first, fit_learner("adam_net", x, y, groups=rows.tree, seed=seed, **settings))
 
