@@ -149,19 +149,23 @@ class Book:
         sheet.write_formula(row, 0, f"={worked.note}", self.style("note", indent=0), "")
         return row + 1
 
-    def chart(self, sheet: Any, head: int, count: int, x: int, height: int) -> None:
-        """A line beside the calculator, through the `count` rows under `head`. `x` is column 0 or 1."""
+    def charted_table(self, sheet: Any, head: int, labels: Sequence[str], count: int, x: int) -> None:
+        """The heads of two columns, and a chart of the `count` rows that are to follow. `x` is column 0 or 1."""
+        sheet.set_row(head, 4 + 14 * (max(map(len, labels)) // 22 + 1))
+        for column, label in enumerate(labels):
+            sheet.write_string(head, column, label, self.style("head"))
         chart = self.workbook.add_chart({"type": "scatter", "subtype": "straight"})
         across, up = ([sheet.name, head + 1, column, head + count, column] for column in (x, 1 - x))
         chart.add_series({"categories": across, "values": up, "line": {"color": GREEN, "width": 2.25}})
         font, grid = {"color": GREY, "size": 9, "bold": False}, {"visible": True, "line": {"color": LINE}}
         axis = {"name_font": font, "num_font": font, "major_gridlines": grid, "line": {"color": LINE}}
         for set_axis, column in ((chart.set_x_axis, x), (chart.set_y_axis, 1 - x)):
-            set_axis({"name": [sheet.name, head, column], "num_format": "General", **axis})
+            title = labels[column].replace("!", " ").lstrip("=")  # which would be read as a reference
+            set_axis({"name": title, "num_format": "General", **axis})
         chart.set_legend({"none": True})
         chart.set_title({"none": True})
         chart.set_chartarea({"border": {"none": True}})
-        chart.set_size({"width": 440, "height": height})
+        chart.set_size({"width": 440, "height": 460})
         sheet.insert_chart(3, 3, chart)
 
     def list_sheet(

@@ -18,7 +18,7 @@ from stemwise.height.predictors import FittedCurve, LearnedHeights
 from stemwise.height.typed import TypedCurve
 from stemwise.taper.requests import MAX_DBH
 from stemwise.wood.model import GRADING_SHARE, Target, WoodModel
-from stemwise.wood.quantities import kind_of
+from stemwise.wood.quantities import factor, kind_of, split_unit
 from stemwise.wood.variables import Variable
 
 GROUP_SEPARATOR = " / "
@@ -50,7 +50,7 @@ def height_listing(model: HeightModel) -> Listing:
     requires += [(given[name].symbol > 0, f"{name} must be positive") for name in names if name in _STAND_LABELS]
     values = {name: argument.symbol for name, argument in given.items()}
     arguments = list(given.values())
-    listing.offer("height", "Total height [m]", arguments, _height(listing, predictor, values), requires)
+    listing.offer("height", "Total height (m)", arguments, _height(listing, predictor, values), requires)
     listing.offer_range_check([dbh], within(dbh.symbol, *model.dbh_range), requires[:1])
     return listing
 
@@ -138,7 +138,7 @@ def _cautions(model: Any) -> list[str]:
 def wood_listing(model: WoodModel) -> Listing:
     facts = [f"Fitted to {model.specimens} specimens.", *map(_held_out_error, model.targets), *_cautions(model)]
     listing = Listing("Wood model", facts)
-    given = {variable.name: _wood_argument(listing, variable) for variable in model.measured}
+    given = {variable.name: _wood_argument(listing, variable, model.inputs) for variable in model.measured}
     arguments, values = list(given.values()), {name: argument.symbol for name, argument in given.items()}
     requires = [argument.is_given for argument in arguments] + _possible([*model.measured, *model.inputs], values)
     columns = [column for variable in model.inputs for column in variable.columns(values)]
@@ -156,13 +156,23 @@ def wood_listing(model: WoodModel) -> Listing:
     return listing
 
 
-def _wood_argument(listing: Listing, variable: Variable) -> Argument:
+def _wood_argument(listing: Listing, variable: Variable, inputs: Sequence[Variable]) -> Argument:
     span = variable.span if np.isfinite(variable.span).all() and not variable.levels else None
-    return listing.argument(variable.name, _with_unit(variable), span=span, levels=variable.levels)
+    example = None if span else _on_one_metre(variable, inputs)
+    return listing.argument(variable.name, _with_unit(variable), span=span, levels=variable.levels, example=example)
+
+
+def _on_one_metre(source: Variable, inputs: Sequence[Variable]) -> float | None:
+    """A length or transit time has no fitted range. As an example, take 1 m at the middle velocity."""
+    velocity = next((each for each in inputs if each.quantity == "velocity" and each.sources), None)
+    if velocity is None or source.quantity not in ("length", "transit_time"):
+        return None
+    value, unit = (1.0, "m") if source.quantity == "length" else (1 / np.mean(velocity.span), "s")
+    return float(f"{value / factor(source.unit, unit, source.name):.3g}")
 
 
 def _with_unit(variable: Variable) -> str:
-    is_shown = not variable.unit or f"({variable.unit})" in variable.name
+    is_shown = not variable.unit or split_unit(variable.name)[1]
     return variable.name if is_shown else f"{variable.name} ({variable.unit})"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stemwise.export.graph import constant, distances, dot, equal, item, pack, places, running
+from stemwise.export.graph import constant, distances, dot, equal, every, item, pack, places, running
 from stemwise.export.learners import learned
 from stemwise.export.listing import Argument, Listing
 from stemwise.formula.expression import Expr, named, substitute, symbol
@@ -123,7 +123,7 @@ def _monotone(tree: Tree, network: MonotoneNet) -> Any:
     from_others = dot(listing.table("other_weights", weights[:, ~is_unit]), named("others", pack(others[:, 0])))
     drops = named("drops", np.exp(from_units + from_others))
     place = places(KNOTS)
-    upper = np.where((place >= BUTT_SECTIONS) * (place < KNOTS - 1), drops, 0)
+    upper = np.where(every([place >= BUTT_SECTIONS, place < KNOTS - 1]), drops, 0)
     upper = named("upper", running("add", named("upper_drops", upper), True))
     butt = named("butt", running("add", named("butt_drops", np.where(place < BUTT_SECTIONS, drops, 0)), True))
     return named("level", cohort.dbh * item(drops, KNOTS - 1)) * (butt + upper / item(upper, 0))

@@ -70,14 +70,12 @@ def _calculator(
     book.section(sheet, head, "Diameter at any height")
     anywhere = book.reading(h, book.ask(sheet, head + 1, replace(h, example=5)))
     head = book.show(sheet, head + 2, book.work_out(answers, {**inputs, "h": anywhere})) + 1
-    for column, label in enumerate([h.label, answers.shown[0].label]):
-        sheet.write_string(head, column, label, book.style("head"))
+    book.charted_table(sheet, head, [h.label, answers.shown[0].label], len(PROFILE_SHARES), x=1)
     for row, share in enumerate(PROFILE_SHARES, head + 1):
         worked = book.work_out(answers, {**inputs, "h": book.reading(h, f"Calculator!$A${row + 1}")})
         height = cells["height"]
         sheet.write_formula(row, 0, f'=IF(ISNUMBER({height}),{share}*{height},"")', book.number_style("number", 2), "")
         sheet.write_formula(row, 1, worked.value(0), book.number_style("number", 2), "")
-    book.chart(sheet, head, len(PROFILE_SHARES), x=1, height=480)
     return cells
 
 

@@ -35,11 +35,8 @@ def write_workbook(listing: Listing, path: Path) -> None:
 def _curve(book: Book, sheet: Any, head: int, swept: Argument, answers: Answers, inputs: Mapping[str, str]) -> None:
     """The first answer over the fitted range of one argument, with the others as typed."""
     assert swept.span
-    sheet.set_row(head, 32)
-    for column, label in enumerate([swept.label, answers.shown[0].label]):
-        sheet.write_string(head, column, label, book.style("head"))
+    book.charted_table(sheet, head, [swept.label, answers.shown[0].label], CHART_POINTS, x=0)
     for row, value in enumerate(np.linspace(*swept.span, CHART_POINTS).tolist(), head + 1):
         worked = book.work_out(answers, {**inputs, swept.name: f"=Calculator!$A${row + 1}"})
         sheet.write_number(row, 0, value, book.number_style("number", None))
         sheet.write_formula(row, 1, worked.value(0), book.number_style("number", None), "")
-    book.chart(sheet, head, CHART_POINTS, x=0, height=400)
