@@ -10,6 +10,7 @@ import sys
 import warnings
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -72,15 +73,15 @@ def with_truth(forest):
     return forest.join(truth, on="tree", maintain_order="left").fill_null(0)
 
 
-def one_inventory(forest, plots_each, felled, products, seed):
+def one_inventory(forest, plots_each, felled, taper, products, seed):
     """The result, the same with mean stems only, and the true means of the plots that were drawn."""
     generator = np.random.default_rng([seed, plots_each])
     trees = forest[generator.choice(len(forest), felled, replace=False, p=forest["dbh"] / forest["dbh"].sum())]
     stems = profiles(trees, np.array([0.3, 0.8, *np.arange(1.3, 40, 1.5)])[:, None])
     stems = stems.with_columns(d=pl.col("d") * (1 + 0.012 * generator.standard_normal(len(stems))))
-    model = sw.fit_taper(stems, "kozak_2004")
+    model = sw.fit_taper(stems, taper)
     first = np.cumsum([0, *(plots for plots, _, _ in STRATA.values())])
-    drawn = [generator.choice(np.arange(a, b), plots_each, replace=False) for a, b in zip(first, first[1:])]
+    drawn = [generator.choice(np.arange(a, b), plots_each, replace=False) for a, b in pairwise(first)]
     sample = forest.filter(pl.col("plot").is_in(np.concatenate(drawn)))
     heights = pl.when(pl.Series(generator.random(len(sample)) < 0.2)).then("height")
     table = sample.select("plot", "stratum", "stratum_area", "dbh", heights)
@@ -104,7 +105,7 @@ def quietly(function, *arguments):
 
 
 def show_coverage(forest, repeats, plots_each, felled):
-    runs = pl.DataFrame(repeated(forest, repeats, plots_each, felled, None))
+    runs = pl.DataFrame(repeated(forest, repeats, plots_each, felled, "kozak_2004", None))
     true = forest["volume"].sum() / forest["stratum_area"].unique().sum()
     error, whole = runs["per_ha"] - true, (runs["sampling_se"] ** 2 + runs["model_se"] ** 2).sqrt()
     covered = ((runs["low"] <= true) & (true <= runs["high"])).mean()
@@ -116,19 +117,25 @@ def show_coverage(forest, repeats, plots_each, felled):
     )
 
 
-def show_product_bias(forest, repeats):
+def show_product_bias(forest, repeats, taper):
     """Against the true logs of the same plots, which are unbiased for the forest and spare the noise of sampling."""
-    errors = np.array(repeated(forest, repeats, 10, 80, PRODUCTS)) / forest.select(*PRODUCTS["product"]).sum().row(0)
+    errors = np.array(repeated(forest, repeats, 40, 80, taper, PRODUCTS)) / forest.select(
+        *PRODUCTS["product"]
+    ).sum().row(0)
     for name, (varied, mean_stems) in zip(PRODUCTS["product"], errors.transpose(2, 1, 0)):
         doubt = varied.std(ddof=1) / np.sqrt(repeats)
-        print(f"| {name} | {repeats} | {varied.mean():+.2%} | {doubt:.2%} | {mean_stems.mean():+.2%} |", flush=True)
+        print(
+            f"| {taper} | {name} | {repeats} | {varied.mean():+.2%} | {doubt:.2%} | {mean_stems.mean():+.2%} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 40
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 30
     known = with_truth(make_forest())
-    print("| Product | Repeats | Bias | Its standard error | Bias with mean stems only |")
-    show_product_bias(known, max(count // 5, 2))
+    print("| Taper model | Product | Repeats | Bias | Its standard error | Bias with mean stems only |")
+    for model_name in ("auto", "kozak_2004"):
+        show_product_bias(known, max(count // 5, 2), model_name)
     print("| Design | Repeats | Covered | By sampling error alone | Bias | True SE | Reported SE |")
     show_coverage(known, count, 10, 80)
     show_coverage(known, count // 2, 60, 30)

@@ -8,6 +8,7 @@ import stemwise as sw
 from stemwise.bucking import run
 from stemwise.cli.app import main
 
+pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 CONE = sw.taper_equation("ormerod_1973", b1=1.0)
 # On this cone the diameter is 42.6 - 2h.
 TREE = {"tree": ["a"], "dbh": [40.0], "height": [21.3]}
@@ -120,12 +121,12 @@ def test_a_species_has_its_own_prices(fitted):
 
 def test_every_tree_is_kept_in_order_with_the_reason_it_was_not_bucked():
     trees = {"tree": list("zyxwv"), "dbh": [30, None, 25, 12, 5], "height": [20, 18, None, 1.3, 4]}
-    result = sw.buck(CONE, trees, price_list(("saw", 4.0, 15, 1), ("mast", 30.0, 25, 9)))
+    with pytest.warns(sw.StemwiseWarning, match="No tree can make 'mast'"):
+        result = sw.buck(CONE, trees, price_list(("saw", 4.0, 15, 1), ("mast", 30.0, 25, 9)))
     assert result.trees["tree"].to_list() == list("zyxwv")
     assert result.trees["logs"].to_list() == [2, None, None, None, 0]
     assert result.trees["not_bucked"][1:3].to_list() == ["dbh is missing", "height is missing"]
     assert result.accounting["rows"].sum() == 5
-    assert "No tree can make 'mast'" in result.cautions[-1]
 
 
 def test_ranges_and_classes_are_read_as_foresters_write_them(tmp_path):

@@ -1,6 +1,7 @@
 """Bucking against brute force, on solids whose diameters, heights and volumes are known in closed form."""
 
 from functools import cache
+from itertools import pairwise
 from math import floor, pi
 
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import stemwise as sw
 
+pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 TICK = 1e-4
 
 
@@ -42,7 +44,7 @@ def random_cells(generator):
         edges = np.sort(generator.choice(np.arange(6, 33, 2), 3, replace=False)).astype(float)
         edges[2] = generator.choice([edges[2], 99, 99])
         for length in generator.choice(np.arange(280, 600), 2, replace=False) / 100:
-            for low, high in zip(edges, edges[1:]):
+            for low, high in pairwise(edges):
                 price = generator.uniform(10, 100)
                 cells.append({**shared, "length": length, "min_top": low, "max_top": high, "price": price})
     return cells

@@ -12,6 +12,7 @@ import stemwise as sw
 from stemwise.cli.app import main
 from stemwise.stand import run
 
+pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 CONE = sw.taper_equation("ormerod_1973", b1=1.0)
 PULP = {"product": ["pulp"], "length": [2.0], "min_top": [8], "price": [10]}
 
@@ -138,8 +139,8 @@ def test_every_row_is_accounted_for_and_classes_add_up_to_the_plot():
     assert result.by()["quadratic_mean_diameter"][0] == pytest.approx(sqrt((900 + 400 + 100 + 4) / 4))
 
 
-def test_a_forest_with_no_trees_has_zeros():
-    result = sw.inventory(counted({"A": [0, 0]}), CONE, PULP)
+def test_a_forest_with_no_trees_has_zeros(fitted):
+    result = sw.inventory(counted({"A": [0, 0]}), fitted, PULP)
     assert result.totals["per_ha"].to_list() == [0] * 6
 
 
@@ -223,8 +224,8 @@ def test_mistakes_get_a_clear_message(change, settings, message):
 
 
 def test_batches_and_workers_change_nothing(example, fitted, monkeypatch):
-    monkeypatch.setattr(run, "READ_ROWS", 300)
-    monkeypatch.setattr(run, "_TASK_STEMS", 100)
+    monkeypatch.setattr(run, "READ_ROWS", 500)
+    monkeypatch.setattr(run, "_TASK_STEMS", 250)
     shuffled = sw.example_plots().sample(fraction=1, shuffle=True, seed=0)
     results = []
     for jobs, table in ((1, sw.example_plots()), (2, sw.example_plots()), (2, shuffled)):

@@ -1,9 +1,11 @@
 """What every job that goes through trees a batch at a time keeps: its tables, and an account of the input rows."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
+
+from stemwise.taper.requests import warn
 
 Sink = Callable[[str, pl.DataFrame], None]
 
@@ -26,6 +28,12 @@ class Tables:
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         return pl.concat(self._kept[name])
+
+
+def warn_unless_shown(cautions: Sequence[str], sink: Sink | None) -> None:
+    """A script may read only the tables. A caller with a sink writes reports, and shows the cautions there."""
+    for caution in () if sink else cautions:
+        warn(caution)
 
 
 def count_into(counts: Counter[str], labels: pl.Series) -> None:

@@ -81,8 +81,9 @@ class Logs:
 
     @cached_property
     def diameters(self) -> FloatArray:
-        """At the butt, the middle of the paid length and the small end, on the product's side of the bark."""
-        heights = self.start + np.stack([0 * self.start, self.option["paid"] // 2, self.option["span"]])
+        """At the butt, the middle (only for logs paid on it) and the small end, on the product's side of the bark."""
+        middle = self.option["paid"] // 2 * (self.option["middle_squared"] > 0)
+        heights = self.start + np.stack([0 * middle, middle, self.option["span"]])
         diameters = np.empty(heights.shape)
         for side, stems in enumerate(self.saw.stems):
             on = self.option["side"] == side

@@ -6,7 +6,6 @@ of a defect, or the first height at which an upper limit is met. The search visi
 needs no grid. Heights are in ticks.
 """
 
-from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,8 @@ _inner = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore
 _BUCKET_BITS = 10  # a table of sections for every 2**10 ticks spares a search at each look-up
 _LONG_LOG_BONUS = 1e-14  # for each tick: among patterns of equal value, the one with the wood in long logs wins
 _NODE = np.dtype([("height", np.int64), ("paid_end", np.int64), ("below_paid_end", np.float64)])
+_OFFER = np.dtype([("until", np.int64), ("cell", np.int64), ("columns", np.int64), ("price", np.float64)])
+_ALL_THE_WAY = 2**31
 _STATE = np.dtype([("value", np.float64), ("previous", np.int32), ("cell", np.int32)])
 
 
@@ -53,8 +54,10 @@ class _Search(NamedTuple):
     buckets: Any
     node_at: Any  # by height; node 0 stands for none
     nodes: Any
+    queue: Any  # the nodes in order, each with its height in the upper bits
     states: Any
     best: Any  # for each tally, the most valuable state at or below the current height
+    offers: Any  # what each option pays, until the start at which that may change
 
 
 @register_jitable
@@ -99,24 +102,28 @@ def _look_up(search: _Search, side: int, h: int) -> tuple[float, float]:
 
 
 @_inner
-def _cell(stem: _Stem, cells: Any, option: Any, start: int) -> int:
-    """The price cell of a log that starts here, or -1 if it cannot be cut."""
+def _cell(stem: _Stem, cells: Any, option: Any, start: int) -> tuple[int, int]:
+    """The price cell of a log that starts here, or -1 if it cannot be cut; and up to what start that holds."""
     top, cell, reach = start + option.span, option.first_cell, stem.reach
     if top > stem.end or top > reach[cells[option.last_cell].min_top]:
-        return -1
+        return -1, _ALL_THE_WAY
     while top > reach[cells[cell].min_top]:
         cell += 1
-    if top <= reach[cells[cell].max_top] or start <= reach[cells[cell].max_butt]:
-        return -1
+    until = min(reach[cells[cell].min_top], stem.end) - option.span
+    too_thick_until = max(reach[cells[cell].max_top] - option.span, reach[cells[cell].max_butt])
+    if start <= too_thick_until:
+        return -1, min(until, too_thick_until)
     for at in range(len(stem.defects)):
-        if start < stem.defects[at, 1] and top > stem.defects[at, 0] and not stem.tolerated[at, option.product]:
-            return -1
-    return cell
+        if start < stem.defects[at, 1] and not stem.tolerated[at, option.product]:
+            if top > stem.defects[at, 0]:
+                return -1, stem.defects[at, 1] - 1
+            until = min(until, stem.defects[at, 0] - option.span)
+    return cell, until
 
 
 @njit
 def _stem(batch: Batch, rules: Rules, index: int) -> tuple[_Stem, Any]:
-    """One stem of the batch, and a heap of its anchors."""
+    """One stem of the batch, and its anchors in order."""
     first, last, group = batch.first_defect[index], batch.first_defect[index + 1], batch.group[index]
     options = rules.options[rules.first_option[group] : rules.first_option[group + 1]]
     stem = _Stem(options, batch.end[index], batch.reach[index], batch.defects[first:last], batch.tolerated[first:last])
@@ -124,7 +131,9 @@ def _stem(batch: Batch, rules: Rules, index: int) -> tuple[_Stem, Any]:
     for at in range(-len(stem.defects), len(ceilings)):
         h = stem.defects[at, 1] if at < 0 else stem.reach[ceilings[at, 0]] + 1 - ceilings[at, 1]
         if rules.stump < h < stem.end:
-            heappush(anchors, h)
+            anchors.append(h)
+    if len(anchors) > 1:
+        anchors.sort()
     return stem, anchors
 
 
@@ -135,11 +144,11 @@ def cut_by_priority(batch: Batch, rules: Rules) -> IntArray:
     for index in range(len(batch.end)):
         stem, anchors = _stem(batch, rules, index)
         start, tally = 0, 0
-        while anchors:
-            start, tried = max(start, heappop(anchors)), 0
+        for anchor in anchors:
+            start, tried = max(start, anchor), 0
             while tried < len(stem.options):
                 option, tried = stem.options[tried], tried + 1
-                cell = _cell(stem, rules.cells, option, start)
+                cell, _ = _cell(stem, rules.cells, option, start)
                 if cell >= 0 and rules.tallies[tally, option.product] >= 0:
                     logs.append((index, start, cell))
                     start, tally, tried = start + option.span + rules.kerf, rules.tallies[tally, option.product], 0
@@ -152,40 +161,33 @@ def cut_for_value(batch: Batch, rules: Rules, volume_scale: float, capacity: int
 
     `volume_scale` turns cm2 times ticks into m3.
     """
-    logs, width = [(0, 0, 0)], len(rules.tallies)
+    logs, width, unit = [(0, 0, 0)], len(rules.tallies), 0
+    for option in rules.options:
+        unit = np.gcd(unit, option.span + rules.kerf)
     search = _Search(
         np.empty((batch.squares.shape[1], batch.knots.shape[1], 5)),
         np.empty((int(batch.knots.max() + 1) >> _BUCKET_BITS) + 1, np.int64),
-        np.zeros(batch.end.max() + rules.kerf + 1, np.int32),
+        np.zeros((unit, (batch.end.max() + rules.kerf) // unit + 1), np.int32),
         np.empty(capacity, _NODE),
+        np.empty(capacity, np.int64),
         np.empty(capacity * width, _STATE),
         np.empty(width, np.int64),
+        np.empty(len(rules.options), _OFFER),
     )
-    nodes, states, node_at = search.nodes, search.states, search.node_at
+    nodes, states = search.nodes, search.states
     _open_node(search, 0, 0)
     for index in range(len(batch.end)):
         stem, anchors = _stem(batch, rules, index)
         if stem.end <= rules.stump:
             continue
+        if len(anchors) + len(stem.options) >= capacity:
+            return _stacked(logs), False
         swells = _tabulate(batch.knots[index], batch.squares[index], search.sections, search.buckets)
-        pending, count = anchors[:0], 1
-        search.best[:] = 0
-        while anchors or pending:
-            if count + len(stem.options) + 1 > capacity:
-                return _stacked(logs), False
-            is_anchor = len(anchors) > 0 and (len(pending) == 0 or anchors[0] < pending[0])
-            if is_anchor:
-                node, count = count, count + 1
-                _open_anchor(search, node, heappop(anchors))
-            else:
-                start = heappop(pending)
-                node, node_at[start] = node_at[start], 0
-            known, count = count, _visit(search, stem, rules, node, count, is_anchor or swells, volume_scale)
-            for opened in range(known, count):
-                heappush(pending, nodes[opened].height)
-        state, lowest = 0, len(logs)
-        for candidate in search.best:
-            state = candidate if states[candidate].value > states[state].value else state
+        for node, anchor in enumerate(anchors, 1):
+            _open_node(search, node, anchor)
+        state, lowest = _sweep(search, stem, rules, len(anchors), swells, volume_scale), len(logs)
+        if state < 0:
+            return _stacked(logs), False
         while state:
             if states[state].cell >= 0:
                 logs.insert(lowest, (index, nodes[states[state].previous // width].height, int(states[state].cell)))
@@ -195,69 +197,93 @@ def cut_for_value(batch: Batch, rules: Rules, volume_scale: float, capacity: int
 
 @_inner
 def _open_node(search: _Search, node: int, height: int) -> None:
+    """Nodes are numbered as they are opened. Most lie above all before them, so sorting by insertion is quick."""
     search.nodes[node].height, search.nodes[node].paid_end = height, -1
     for state in range(node * len(search.best), (node + 1) * len(search.best)):
         search.states[state].value = -1.0
+    place, entry = node, height << 32 | node
+    while place > 1 and search.queue[place - 1] > entry:
+        search.queue[place], place = search.queue[place - 1], place - 1
+    search.queue[place] = entry
 
 
 @_inner
-def _open_anchor(search: _Search, node: int, height: int) -> None:
-    """It takes over the best patterns below it, with waste in between."""
-    _open_node(search, node, height)
-    for tally, best in enumerate(search.best):
-        state = search.states[node * len(search.best) + tally]
-        state.value = search.states[best].value if best or tally else 0.0
-        state.previous, state.cell = best, -1
-
-
-@_inner
-def _visit(search: _Search, stem: _Stem, rules: Rules, node: int, count: int, always: bool, scale: float) -> int:
-    """Go on from each state of a node, unless as much was earned from less of the stem. Returns the count of nodes."""
-    for tally in range(len(search.best)):
-        state = node * len(search.best) + tally
-        is_best = search.states[state].value > search.states[search.best[tally]].value
-        if is_best:
-            search.best[tally] = state
-        if is_best or (always and search.states[state].value >= 0):
+def _sweep(search: _Search, stem: _Stem, rules: Rules, anchors: int, swells: bool, scale: float) -> int:
+    """Visit the nodes bottom up, of which the first are the `anchors`. Returns the best state, or -1 if out of room."""
+    states, best, width = search.states, search.best, len(search.best)
+    for tally in range(width):
+        best[tally] = 0
+    for index in range(len(stem.options)):
+        search.offers[index].until = -1
+    place, count, winner = 1, anchors + 1, 0
+    while place < count:
+        if count + len(stem.options) > len(search.nodes):
+            return -1
+        node, place = search.queue[place] & 0xFFFFFFFF, place + 1
+        for tally in range(width):
+            at = node * width + tally
+            if node <= anchors:  # it takes over the best patterns below it, with waste in between
+                states[at].value = states[best[tally]].value if best[tally] or tally else 0.0
+                states[at].previous, states[at].cell = best[tally], -1
+            if states[at].value > states[best[tally]].value:
+                best[tally], winner = at, at if states[at].value > states[winner].value else winner
+            elif states[at].value < 0 or not (swells or node <= anchors):
+                continue  # as much was earned from less of the stem
             count = _try_options(search, stem, rules, node, tally, count, scale)
-    return count
+    for node in range(anchors + 1, count):
+        row, column = _place(search, search.nodes[node].height)
+        search.node_at[row, column] = 0
+    return winner
+
+
+@_inner
+def _place(search: _Search, height: int) -> tuple[Any, Any]:
+    """Where a height is in `node_at`. Heights that differ by whole logs share a row, which keeps it in cache."""
+    unit = np.uint32(len(search.node_at))
+    return np.int64(np.uint32(height) % unit), np.int64(np.uint32(height) // unit)
 
 
 @_inner
 def _try_options(search: _Search, stem: _Stem, rules: Rules, node: int, tally: int, count: int, scale: float) -> int:
+    """Cut each log that can start at a node, and improve the states that they lead to. Returns the count of nodes.
+
+    Unsigned indices spare numba its test for negative ones.
+    """
     width, start = len(search.best), search.nodes[node].height
     earned, side, butt, below = search.states[node * width + tally].value, -1, 0.0, 0.0
+    row, column = _place(search, start)
     for index in range(len(stem.options)):
-        option = stem.options[index]
-        cell = _cell(stem, rules.cells, option, start)
-        if cell < 0 or rules.tallies[tally, option.product] < 0:
+        option, offer = stem.options[index], search.offers[index]
+        if start > offer.until:
+            offer.cell, offer.until = _cell(stem, rules.cells, option, start)
+            offer.price = rules.cells[offer.cell].price * (1 + _LONG_LOG_BONUS * option.span)
+            offer.columns = _place(search, option.span + rules.kerf)[1]
+        next_tally = rules.tallies[np.uint64(tally), np.uint64(option.product)]
+        if offer.cell < 0 or next_tally < 0:
             continue
-        cut = start + option.span + rules.kerf
-        if search.node_at[cut] == 0:
-            _open_node(search, count, cut)
-            search.node_at[cut], count = count, count + 1
+        target = search.node_at[np.uint64(row), np.uint64(column + offer.columns)]
+        if target == 0:
+            _open_node(search, count, start + option.span + rules.kerf)
+            search.node_at[row, column + offer.columns], target, count = count, count, count + 1
         if option.side != side:
             side = option.side
             butt, below = _look_up(search, side, start)
         if option.solid:
-            volume = scale * (_below_paid_end(search, search.node_at[cut], side, start + option.paid) - below)
+            volume = scale * (_below_paid_end(search, target, side, start + option.paid) - below)
         else:
-            middle, top = (
-                _look_up(search, side, start + option.paid // 2)[0],
-                _look_up(search, side, cut - rules.kerf)[0],
-            )
+            middle = _look_up(search, side, start + option.paid // 2)[0]
+            top = _look_up(search, side, start + option.span)[0]
             volume = paid_volume(option, 0.0, np.sqrt(butt), np.sqrt(middle), np.sqrt(top))
-        value = earned + rules.cells[cell].price * volume * (1 + _LONG_LOG_BONUS * option.span)
-        following = search.states[search.node_at[cut] * width + rules.tallies[tally, option.product]]
-        if value > following.value and value > earned:
-            following.value, following.previous, following.cell = value, node * width + tally, cell
+        value, state = earned + offer.price * volume, search.states[np.uint64(target * width + next_tally)]
+        if value > state.value and value > earned:
+            state.value, state.previous, state.cell = value, node * width + tally, offer.cell
     return count
 
 
 @_inner
 def _below_paid_end(search: _Search, index: int, side: int, h: int) -> float:
     """Most logs that lead to a node are paid up to the same height, so the node remembers the last look-up."""
-    node = search.nodes[index]
+    node = search.nodes[np.uint64(index)]
     if node.paid_end != 2 * h + side:
         node.paid_end, node.below_paid_end = 2 * h + side, _look_up(search, side, h)[1]
     return node.below_paid_end

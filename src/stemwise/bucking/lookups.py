@@ -96,11 +96,11 @@ def read_defects(table: TableLike, products: Sequence[str]) -> Lookup:
         if unknown := [name for name in names if name not in products]:
             where = f"Row {row} of the defects."
             raise DataError(f"There is no product {unknown[0]!r}.", where, did_you_mean(unknown[0], products))
-    columns = {"bottom": bottom, "top": top, "row": read.rows, "allows": pl.Series(allows, dtype=pl.List(pl.String))}
-    return Lookup(labels.with_columns(**{name: pl.Series(values) for name, values in columns.items()}), "defects")
+    allowed = pl.Series(allows, dtype=pl.List(pl.String))
+    return Lookup(labels.with_columns(bottom=bottom, top=top, row=read.rows, allows=allowed), "defects")
 
 
 def _listed(cell: str | None, products: Sequence[str]) -> list[str]:
-    if cell in products:
+    if cell and cell in products:
         return [cell]
     return [name.strip() for name in re.split("[,;]", cell or "") if name.strip()]

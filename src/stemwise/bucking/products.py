@@ -12,7 +12,7 @@ from stemwise.bucking.sheets import standard_columns
 from stemwise.errors import DataError
 from stemwise.tables.plain import TableLike, read_table
 
-MAX_CELLS = 20_000
+MAX_CELLS, MAX_LENGTHS = 20_000, 1_000
 _PRODUCT = ("product", "species_key")
 _MATRIX_COLUMN = (*_PRODUCT, "length")
 
@@ -59,6 +59,8 @@ def read_products(table: TableLike, **options: Any) -> PriceList:
         sheet = sheet.with_columns(pl.coalesce(shared, pl.lit(default, sheet.schema[name])))
     sheet = sheet.with_columns(_written_once("trim").fill_null(0.0), _written_once("max_butt"))
     cells = _one_length_a_row(sheet)
+    if cells.n_unique(["product", "length"]) > MAX_LENGTHS:
+        raise DataError(f"The products have over {MAX_LENGTHS:,} lengths between them.", hint="Use longer steps.")
     _require_one(cells, "trim", _MATRIX_COLUMN)
     return PriceList(_with_classes(cells), tuple(sheet["product"].unique(maintain_order=True)))
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
-from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into
+from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
 from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, species_cautions
 from stemwise.bucking.cutting import PARTS, Logs, Saw
 from stemwise.bucking.lookups import Lookup, Matches, read_defects, read_measured
@@ -83,6 +83,7 @@ def buck(
             totals.add(cut)
     matches.require_one_tree_each()
     totals.require_some_tree()
+    warn_unless_shown(cautions := totals.cautions(source), sink)
     return Bucking(
         tables["logs"],
         tables["trees"],
@@ -92,7 +93,7 @@ def buck(
         totals.parts,
         accounting_table(totals.uses),
         tables["set_aside"],
-        totals.cautions(source),
+        cautions,
         read.reading,
         source,
         tables["rows"],

@@ -138,7 +138,7 @@ def _lengths(table: Table, header: str) -> pl.DataFrame:
     scale, ranges = factor(table.unit(header) or "m", "m", header), []
     for row, cell in zip(table.rows, table.labels(header)):
         parts = found.groups() if (found := _RANGE.fullmatch(cell or "")) else (cell, None, None)
-        given = [number_in(part, "," if "," in part else ".") or 0.0 for part in parts if not is_missing(part)]
+        given = [number_in(part, "," if "," in part else ".") or 0.0 for part in parts if part and not is_missing(part)]
         if not all(SHORTEST <= scale * length <= LONGEST for length in given[:2]):
             raise DataError(
                 f"{cell!r} is not a log length from {SHORTEST:g} to {LONGEST:g} m.",

@@ -91,25 +91,25 @@ class ModelledStems:
         return rows.select(*dict.fromkeys(name for name in needed if name in rows), "row")
 
     def usable(self, rows: pl.DataFrame) -> Usable:
-        is_live = rows["status"] == "live" if "status" in rows else pl.repeat(True, len(rows), eager=True)
-        faults = {
-            f"the tree is {status}": rows["status"] == status for status in ("dead", "missing") if "status" in rows
-        }
-        faults["dbh is missing"] = rows["dbh"].is_null()  # such a row needs no known species
-        places = np.flatnonzero((is_live & rows["dbh"].is_not_null()).to_numpy())
-        trees = self._trees_of(rows[places])
+        statuses = ("dead", "missing") if "status" in rows else ()
+        faults = {f"the tree is {status}": (rows["status"] == status).to_numpy() for status in statuses}
+        faults["dbh is missing"] = rows["dbh"].is_null().to_numpy()
+        places = np.flatnonzero(~np.any(list(faults.values()), axis=0))  # the others need no known species
+        trees = self._trees_of(rows if len(places) == len(rows) else rows[places])
         for reason, applies in tree_faults(trees, self.breast_height).items():
-            if applies.any():
-                faults[reason] = pl.Series(np.isin(np.arange(len(rows)), places[applies]))
-        reasons = pl.select(pl.coalesce(pl.when(at).then(pl.lit(why)) for why, at in faults.items())).to_series()
-        trees = trees.take(np.flatnonzero(reasons.gather(places).is_null().to_numpy()))
-        shape = self.model.shape
-        kept = rows.filter(reasons.is_null())
+            faults[reason] = faults.get(reason, np.zeros(len(rows), bool)).copy()
+            faults[reason][places] |= applies
+        first_fault = np.argmax([*faults.values(), np.ones(len(rows), bool)], axis=0)
+        is_usable, shape = first_fault == len(faults), self.model.shape
+        trees, kept = trees.take(is_usable[places]), rows if is_usable.all() else rows.filter(is_usable)
+        reasons = pl.Series([*faults, None]).gather(first_fault)
         return Usable(reasons, kept, lambda side: shape.stems(trees, side), shape.outside(trees), trees)
 
     def _trees_of(self, rows: pl.DataFrame) -> TreeBatch:
         # Rows are matched here, stems of forked trees included, so the model is given each by its place.
         read = Trees(rows, pl.DataFrame(), (), self.breast_height, "")
+        if not len(rows):
+            return TreeBatch(np.empty(0), np.empty(0), np.empty(0, np.int64))
         if self.measured is None or not len(extra := self.measured.matched(rows)):
             return self.model.trees_of(read)
         extra = extra.drop(LABELS, strict=False).with_columns(tree=pl.col("place").cast(pl.String))

@@ -1,6 +1,6 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
@@ -67,7 +67,7 @@ def inventory(
     """
     from stemwise.workflows.inventory import inventory_summary, write_inventory
 
-    settings = {
+    settings: dict[str, Any] = {
         "height": height,
         "top_diameter": top_diameter,
         "class_width": class_width,

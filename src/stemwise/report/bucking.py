@@ -65,10 +65,10 @@ def stems_figure(stems: list[BuckedStem], imperial: bool = False) -> "Figure":
     units = Units(imperial)
     figure, (axes,) = figures.new_figure(height=1.0 + 1.05 * len(stems))
     names = stems[0].products if stems else ()
-    colours = {name: figures.PALETTE[place % len(figures.PALETTE)] for place, name in enumerate(names)}
+    colours = product_colours(names)
     thickest, tallest = (max((getattr(stem, size).max() for stem in stems), default=1) for size in ("d", "h"))
     for place, stem in enumerate(stems):
-        _draw_stem(axes, stem, -place, 0.33 / thickest, 0.05 * tallest, colours, units)
+        draw_stem(axes, stem, -place, 0.33 / thickest, 0.05 * tallest, colours, units)
     labels = [
         f"Tree {figures.plain(stem.label[:20])}\n{units.figure(stem.dbh, 'cm')}\nvalue {stem.logs['value'].sum():,.2f}"
         for stem in stems
@@ -83,7 +83,13 @@ def stems_figure(stems: list[BuckedStem], imperial: bool = False) -> "Figure":
     return figure
 
 
-def _draw_stem(
+def product_colours(names: tuple[str, ...]) -> dict[str, str]:
+    from stemwise.report.figures import PALETTE
+
+    return {name: PALETTE[place % len(PALETTE)] for place, name in enumerate(names)}
+
+
+def draw_stem(
     axes: Any, stem: BuckedStem, level: int, thickness: float, room: float, colours: dict[str, str], units: Units
 ) -> None:
     """`thickness` turns a diameter into half a height on the page. A log shorter than `room` [m] gets no label."""

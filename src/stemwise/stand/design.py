@@ -72,7 +72,7 @@ class Design:
         `moments` is (strata, 2), for one variable. A simple sample has one entry in each, and an unknown variance none.
         """
         check_target(target)
-        mean, weights, plots = self.weights @ (moments[:, 0] / self.plots), self.weights, self.plots
+        mean, weights, plots = float(self.weights @ (moments[:, 0] / self.plots)), self.weights, self.plots
         if plots.sum() < 2 or mean <= 0:
             return np.empty(0, int), np.empty(0, int)
         pooled = _scatter(moments.sum(axis=0)[None], plots.sum()) / (plots.sum() - 1)

@@ -58,7 +58,11 @@ class Estimator:
     ) -> dict[str, FloatArray]:
         """The interval combines the errors that are known, with Satterthwaite's degrees of freedom."""
         parts = (sampled.variance, height, np.nan_to_num(taper))
-        freedoms = (np.nan_to_num(sampled.freedom, nan=1), self.error.height_freedom, self.error.taper_freedom)
+        freedoms: tuple[FloatArray | float, ...] = (
+            np.nan_to_num(sampled.freedom, nan=1),
+            self.error.height_freedom,
+            self.error.taper_freedom,
+        )
         variance, doubt = sum(parts[1:], parts[0]), sum(part**2 / freedom for part, freedom in zip(parts, freedoms))
         margin = np.sqrt(variance) * t_quantile(np.maximum(variance**2 / np.maximum(doubt, 1e-300), 1))
         mean = sampled.mean

@@ -7,7 +7,8 @@ from stemwise.tables.trees import Trees
 
 def method_notes(survey: Survey, cruise: Cruise) -> tuple[str, ...]:
     design, yields = cruise.design, cruise.yields
-    kind = f"angle counts with a factor of {survey.baf:g} m2/ha" if survey.baf else "fixed-area plots"
+    plural = "s" * (len(survey.plots) > 1)
+    kind = f"angle count{plural} with a factor of {survey.baf:g} m2/ha" if survey.baf else f"fixed-area plot{plural}"
     sample = (
         f"A stratified sample, in {len(survey.strata):,} strata, of" if design.is_stratified else "A simple sample of"
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into
+from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
 from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, species_cautions
 from stemwise.bucking.lookups import Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, make_plan
@@ -88,6 +88,7 @@ def inventory(
         tables.add("trees", _tree_table(rows, read))
     matches.require_one_tree_each()
     cautions = (*running.cautions(), *design_cautions(survey, cruise, file.first))
+    warn_unless_shown(cautions, sink)
     error = model_error(yields, *running.for_model_error(), forms, seed)
     return Inventory(
         tables["trees"],
@@ -205,6 +206,6 @@ class _Running:
         if yields.plan:
             logs = [self._cruise.variables.index(("logs", name)) for name in yields.products]
             cautions += species_cautions(yields.plan.products, self._species, yields.source)
-            made = list(self.tally.plots[:, logs].any(axis=0))
+            made = list(self.tally.plots[:, logs].sum(axis=0) > 0)
             cautions += product_cautions(yields.plan.products, list(self._possible), made, yields.method)
         return cautions

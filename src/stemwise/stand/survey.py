@@ -63,7 +63,7 @@ def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: flo
     for name, value, least in (("plot area", plot_area, 1), ("basal area factor", baf, 0.01)):
         if value is not None and not least <= value < np.inf:
             raise OptionError(f"The {name} must be {least} or more, not {value}.", hint="Give m2, or m2/ha.")
-    parts, species = [], set()
+    parts, species = [], set[str]()
     for rows in batches:
         parts.append(_circles(rows))
         species.update(rows["species"].drop_nulls().unique())

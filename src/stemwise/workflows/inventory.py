@@ -65,7 +65,7 @@ def inventory_summary(result: Inventory, out: PathLike, target: float = 10.0, im
 def _every_estimate(result: Inventory) -> pl.DataFrame:
     """The estimates by each grouping, alone and by product, with `by` naming it."""
     keys = [key for key in result.groupings if key not in ("plot", "product")]
-    groupings = [(key,) for key in keys]
+    groupings: list[tuple[str, ...]] = [(key,) for key in keys]
     if result.yields.products:
         groupings += [("product",), *((key, "product") for key in keys)]
     table = pl.concat(
