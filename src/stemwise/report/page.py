@@ -24,6 +24,7 @@ def render_report(title: str, subtitle: str, sections: Sequence[Section]) -> str
     return page.render(title=title, subtitle=subtitle, sections=sections, images=images, render_blocks=render_blocks)
 
 
-def report_body(report: str) -> str:
-    """The sections of a rendered report, to be shown inside another page."""
-    return report.partition("<main>")[2].partition("</main>")[0]
+def report_body(report: str, name: str) -> str:
+    """The links and sections of a rendered report, to go inside another page. `name` sets its anchors apart."""
+    links, sections = (report.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0] for tag in ("nav", "main"))
+    return f"<nav>{links}</nav>{sections}".replace('"#part-', f'"#{name}-').replace('id="part-', f'id="{name}-')

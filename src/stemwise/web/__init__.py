@@ -1,1 +1,1 @@
-"""The local page."""
+"""The local page. Each tab is a Shiny module that calls the workflow of its command."""

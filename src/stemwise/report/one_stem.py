@@ -1,0 +1,103 @@
+"""One standing tree: its profile with an interval, its volume, and its logs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from stemwise.arrays import FloatArray
+from stemwise.bucking.products import PriceList
+from stemwise.bucking.results import BuckedStem
+from stemwise.bucking.run import buck
+from stemwise.errors import StemwiseError
+from stemwise.report.bucking import draw_stem, product_colours
+from stemwise.report.page import Block, Cautions, Headline, Picture
+from stemwise.report.stand_units import Units
+from stemwise.taper.model import TaperModel
+from stemwise.taper.requests import species_indices
+from stemwise.taper.stems import STUMP
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Pairs = Sequence[tuple[float, float]]
+
+
+def one_stem_blocks(
+    model: TaperModel,
+    tree: dict[str, Any],
+    bark: str | None = None,
+    measured: Pairs = (),
+    products: PriceList | None = None,
+    width: float = 9.5,
+) -> list[Block]:
+    """`tree` has dbh [cm], height [m], species and the model's covariates. `measured` holds (h [m], d [cm]).
+
+    The figure is `width` inches wide.
+    """
+    side, asked = model.shape.side(bark), {**tree, "bark": bark, "measured": measured}
+    h = np.linspace(0, 1, 120) ** 1.3 * tree["height"]
+    has_interval = model.shape.variation is not None
+    profile = model.diameter_interval(h, **asked) if has_interval else [model.diameter(h, **asked)]
+    volume, *limits = model.volume_interval(**asked) if has_interval else [model.volume(**asked)]
+    figures = {f"Volume {side} bark": f"{volume:.3f} m³"}
+    figures |= {"95% interval": "{:.3f} to {:.3f}".format(*limits)} if limits else {}
+    stem, logs = (None, []) if products is None else _bucked(model, tree, bark, measured, products)
+    figures |= {"Logs": str(len(stem.logs)), "Value": f"{stem.logs['value'].sum():,.2f}"} if stem else {}
+    caption = f"Diameters are {side} bark, and the volume runs from {STUMP:g} m to the tip."
+    caption += " The band is the 95% interval for one such tree." * has_interval
+    caption += " Under each log are its length (m) and top diameter (cm)." * bool(stem)
+    draw = partial(one_stem_figure, h, list(profile), measured if side == model.shape.basis else (), stem, width)
+    sizes = model.shape.extents[int(species_indices(tree["species"], model.species, model.takes_any_species))]
+    outside = [f"This tree is outside the fitted sizes: {sizes}."] * bool(sizes.excludes(tree["dbh"], tree["height"]))
+    return [Headline(figures), Picture(draw, caption), Cautions(outside), *logs]
+
+
+def _bucked(
+    model: TaperModel, tree: dict[str, Any], bark: str | None, measured: Pairs, products: PriceList
+) -> tuple[BuckedStem | None, list[Block]]:
+    """The stem and the table of its logs, or else why it has none."""
+    row = pl.DataFrame({"tree": "1", **{name: value for name, value in tree.items() if value is not None}})
+    d = "d" if model.shape.basis == "over" else "d_ub"
+    extra = pl.DataFrame([("1", *pair) for pair in measured], ["tree", "h", d], orient="row") if measured else None
+    try:
+        # For any species, because a price list may name more of them than the model does.
+        result = buck(model.for_any_species(), row, products, bark=bark, measured=extra)
+    except StemwiseError as error:
+        return None, [Cautions([str(error)])]
+    table = result.logs.select("log", "product", "bottom", "length", "top_diameter", "volume", "value")
+    return result.stem("1"), [Units().table(table) if len(table) else Cautions(result.cautions)]
+
+
+def one_stem_figure(
+    h: FloatArray, profile: list[FloatArray], measured: Pairs, stem: BuckedStem | None, width: float
+) -> "Figure":
+    """`profile` holds the diameters at `h`, and their limits if it has any. The logs lie under it."""
+    from matplotlib.patches import Patch
+
+    from stemwise.report import figures
+
+    figure, (axes,) = figures.new_figure()
+    # Fixed margins: working them out would take as long as the drawing, and the axes would jump under a slider.
+    figure.set(layout_engine="none", size_inches=(width, 4.3 if stem else 3.2))
+    left, right, bottom = 0.55 / width, 1 - 0.12 / width, 0.42 if stem else 0.15
+    axes.set_position((left, bottom, right - left, 0.98 - bottom))
+    if limits := profile[1:]:
+        axes.fill_between(h, *limits, color=figures.GREEN, alpha=0.17, linewidth=0)
+    axes.plot(h, profile[0], color=figures.GREEN, linewidth=2)
+    for point in measured:
+        axes.plot(*point, "o", color=figures.ORANGE, markersize=7)
+    length, thickest = 5 * np.ceil(h[-1] / 5 + 0.01), 10 * np.ceil(np.max(profile) / 10)
+    axes.set(xlabel="Height (m)", ylabel="Diameter (cm)", xlim=(0, length), ylim=(0, thickest))
+    if stem:
+        below, colours = figure.add_axes((left, 0, right - left, 0.3)), product_colours(stem.products)
+        draw_stem(below, stem, 0, 0.33 / thickest, 0.4 * length / width, colours, Units())
+        below.set(xlim=(0, length), ylim=(-0.65, 0.35))
+        below.set_axis_off()
+        cut = dict.fromkeys(stem.logs["product"])
+        keys = [Patch(color=colours[name], label=figures.plain(name[:30])) for name in cut]
+        if keys:
+            axes.legend(handles=keys, loc="upper right", frameon=False, fontsize=9)
+    return figure

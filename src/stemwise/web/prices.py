@@ -1,0 +1,192 @@
+"""The Prices tab: a price list to open or type, and to edit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from htmltools import Tag, TagChild, tags
+from shiny import Inputs, Outputs, Session, module, reactive, render, ui
+from starlette.requests import Request
+from starlette.responses import Response
+
+from stemwise.bucking.products import PriceList, read_products
+from stemwise.errors import DataError
+from stemwise.stand.example import example_products
+from stemwise.tables.headers import split_header
+from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.writing import csv_text, write_table
+from stemwise.web.background import Outcome, outcome_of
+from stemwise.web.parts import card, download_button, field, layout, live_form, note, problem, transfer
+from stemwise.web.taper import ModelInUse
+from stemwise.web.upload import drop_zone, uploads
+from stemwise.web.workspace import Workspace
+
+MAX_ROWS = 2000
+_FIRST_ROW = 2  # as a spreadsheet numbers them, and so as errors do
+_BLANK_ROWS = 3
+_INVENTED = "the invented example"
+_MEANINGS = {
+    "length": "in m: one length, or a range such as 3.1-5.5 by 0.3",
+    "min_top": "the least top diameter, in cm; more rows of a product make diameter classes",
+    "price": "for each m³",
+    "species": "blank for all",
+    "trim": "unpaid length added to each log, in m",
+    "max_logs": "the most from one tree",
+}
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    products: PriceList
+    path: Path
+    origin: str
+
+
+@module.ui
+def prices_ui() -> Tag:
+    controls = card(
+        "Price list",
+        drop_zone("file", "a price list"),
+        note("or ", ui.input_action_link("example", "take the invented example")),
+        ui.output_ui("opening"),
+        tags.dl(*((tags.dt(name), tags.dd(meaning)) for name, meaning in _MEANINGS.items()), class_="meanings"),
+    )
+    add = ui.input_action_button("add", "Add a row")
+    save = download_button("Download", "download", "prices.csv")
+    return layout(
+        [controls], [card("Products and prices", ui.output_ui("grid"), ui.output_ui("state"), transfer(add, " ", save))]
+    )
+
+
+@module.server
+def prices_server(
+    input: Inputs, output: Outputs, session: Session, workspace: Workspace, in_use: Callable[[], ModelInUse | None]
+) -> Callable[[], Outcome]:
+    """Gives the checked `Prices`, which are None while the list is blank."""
+    file, refusal = uploads("file", input, session, workspace), reactive.Value("")
+    headers = reactive.Value(example_products().columns)
+    rows, origin = reactive.Value[Rows]([[""] * example_products().width] * _BLANK_ROWS), reactive.Value("")
+    drawings = reactive.Value(0)  # typing changes `rows` without drawing the grid again
+
+    def redraw(new: Rows) -> None:
+        rows.set(new)
+        drawings.set(drawings() + 1)
+
+    def take(table: TableLike, name: str) -> None:
+        outcome = outcome_of(partial(_cells, table))
+        refusal.set(outcome.error.replace(str(table), name))
+        if outcome.value is not None:
+            headers.set(outcome.value.columns)
+            origin.set(name)
+            redraw(list(map(list, outcome.value.rows())))
+
+    @reactive.effect
+    @reactive.event(file)
+    def _open() -> None:
+        if path := file():
+            take(path, path.name)
+
+    @reactive.effect
+    @reactive.event(input.example)
+    def _take_example() -> None:
+        take(example_products(), _INVENTED)
+
+    @reactive.effect
+    @reactive.event(in_use)
+    def _follow_the_model() -> None:
+        """Invented prices come with the example's model, and never stay on unasked to value real trees."""
+        if (now := in_use()) and now.is_example and not origin():
+            take(example_products(), _INVENTED)
+        elif now and not now.is_example and origin() == _INVENTED and not input.example():
+            origin.set("")
+            redraw([[""] * len(headers())] * _BLANK_ROWS)
+
+    @reactive.effect(priority=1)
+    @reactive.event(input.cells)
+    def _edit() -> None:
+        form, width = input.cells(), len(headers())
+        if form["drawing"][0] == str(drawings()):
+            cells = form.get("cell", [])
+            edited = [list(cells[start : start + width]) for start in range(0, len(cells), width)]
+            origin.set(f"{origin().removesuffix(', edited')}, edited" if origin() else "a blank list")
+            if "remove" in form:
+                redraw([row for place, row in enumerate(edited) if str(place) not in form["remove"]])
+            else:
+                rows.set(edited)
+
+    @reactive.effect
+    @reactive.event(input.add)
+    def _add() -> None:
+        redraw([*rows(), [""] * len(headers())])
+
+    def frame() -> pl.DataFrame:
+        cells = [[cell.strip() or None for cell in row] for row in rows()]
+        return pl.DataFrame(cells, dict.fromkeys(headers(), pl.String), orient="row")
+
+    @reactive.calc
+    def checked() -> Outcome:
+        if not any(cell.strip() for row in rows() for cell in row):
+            return Outcome()
+        return outcome_of(partial(_saved, frame(), workspace.new_folder() / "prices.csv", origin()))
+
+    @render.ui
+    def grid() -> TagChild:
+        drawing = field("drawing", drawings(), type="hidden")
+        with reactive.isolate():
+            return live_form("cells", drawing, _grid(headers(), rows()))
+
+    @render.ui
+    def opening() -> TagChild:
+        return problem(refusal())
+
+    @render.ui
+    def state() -> TagChild:
+        if not (prices := checked().value):
+            return problem(checked().error) or note("Type a row for each product, or open a list.")
+        return note(f"In use: {', '.join(prices.products.names)}, from {prices.origin}.")
+
+    async def download(_: Request) -> Response:
+        with reactive.isolate():
+            return Response(csv_text(frame()), media_type="text/csv")
+
+    workspace.handlers[session.ns("download")] = download
+    return checked
+
+
+def _cells(table: TableLike) -> pl.DataFrame:
+    """As text that means the same once saved again: numbers with points, and units in the headers."""
+    read = read_table(table)
+    if len(read.rows) > MAX_ROWS:
+        raise DataError(f"The page edits price lists of up to {MAX_ROWS:,} rows.", hint="Use the command line.")
+    columns = {}
+    for header in read.table.columns:
+        cells, numbers = read.labels(header).fill_null("").to_list(), read.numbers_and_faults(header)[0]
+        if header not in (read.find("product"), read.find("species")):
+            cells = [cell if number != number else f"{number:.12g}" for cell, number in zip(cells, numbers)]
+        unit = None if split_header(header)[1] else read.unit(header)
+        columns[f"{header} ({unit})" if unit else header] = cells
+    return pl.DataFrame(columns)
+
+
+def _saved(frame: pl.DataFrame, path: Path, origin: str) -> Prices:
+    write_table(frame, path)
+    return Prices(read_products(path), path, origin)
+
+
+def _grid(headers: list[str], rows: Rows) -> Tag:
+    def line(place: int, row: list[str]) -> Tag:
+        number = place + _FIRST_ROW
+        cells = [
+            tags.td(field("cell", cell, aria_label=f"{header}, row {number}", size=max(len(cell), 4)))
+            for header, cell in zip(headers, row)
+        ]
+        remove = tags.button(
+            "\N{MULTIPLICATION SIGN}", name="remove", value=place, type="button", aria_label=f"Remove row {number}"
+        )
+        return tags.tr(tags.th(number), *cells, tags.td(remove))
+
+    head = tags.thead(tags.tr(tags.th(_FIRST_ROW - 1), *map(tags.th, headers), tags.th()))
+    return tags.div(tags.table(head, tags.tbody(*(line(*each) for each in enumerate(rows)))), class_="scroll grid")

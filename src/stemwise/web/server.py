@@ -1,0 +1,63 @@
+"""Serving the page on loopback."""
+
+import socket
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from shiny import App
+from starlette.applications import Starlette
+from starlette.routing import Mount, Route
+
+from stemwise.errors import OptionError
+from stemwise.web.app import page, server
+from stemwise.web.background import collect_cautions
+from stemwise.web.guard import Guard
+from stemwise.web.workspace import Workspaces
+
+USUAL_PORT = 8357
+
+
+def serve(port: int | None, open_browser: bool) -> None:
+    """Serve until interrupted. Without a `port`, take the usual one or else any that is free."""
+    with _listen(port) as listener, suppress(KeyboardInterrupt):
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        print(f"stemwise is at {address} (press Ctrl+C to stop)", flush=True)
+        if open_browser:
+            webbrowser.open(address)
+        collect_cautions()
+        # With pings, a computer that has slept would lose its sessions.
+        config = uvicorn.Config(_application(), log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=3)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return _listen(0)
+        raise OptionError(
+            f"Port {port} is taken or not allowed.", hint="Choose another, or leave out --port."
+        ) from error
+
+
+def _application() -> Guard:
+    scratch = TemporaryDirectory(prefix="stemwise-", ignore_cleanup_errors=True)
+    workspaces = Workspaces(Path(scratch.name))
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        with scratch:
+            yield
+
+    shiny = App(
+        page(),
+        lambda input, output, session: server(workspaces.open(session)),
+        static_assets={"/static": Path(__file__).parent / "static"},
+    )
+    files = Route("/files/{session}/{slot}", workspaces.answer, methods=["GET", "POST"])
+    return Guard(Starlette(routes=[files, Mount("/", shiny)], lifespan=lifespan))
