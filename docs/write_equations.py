@@ -14,6 +14,10 @@ Generated from the catalogues by `python docs/write_equations.py`. `d` and `dbh`
 """
 
 
+def listed(name, values):
+    return ", ".join(f"{key} = {value}" for key, value in zip(EQUATIONS[name].formula.coefficients, values))
+
+
 def page():
     parts = [OPENING, "## Taper\n"]
     for name, equation in EQUATIONS.items():
@@ -27,10 +31,7 @@ def page():
     for species, study in STUDIES.items():
         sizes = "dbh {:g} to {:g} cm".format(*study.dbh) + ", height {:g} to {:g} m".format(*study.height)
         parts.append(f"### {species}\n\n{study.trees} trees, {sizes}, {study.bark} bark. From {study.source}.\n")
-        rows = [
-            f"| {name} | {', '.join(f'{key} = {value}' for key, value in zip(EQUATIONS[name].formula.coefficients, values))} |"
-            for name, values in study.coefficients.items()
-        ]
+        rows = [f"| {name} | {listed(name, values)} |" for name, values in study.coefficients.items()]
         parts.append("\n".join(["| Equation | Coefficients |", "|---|---|", *rows, ""]))
     rows = [f"| {name} | `{curve.formula.text}` |" for name, curve in CURVES.items()]
     parts.append("\n".join(["## Height\n", "| Curve | height = |", "|---|---|", *rows, ""]))

@@ -1,19 +1,21 @@
 from pathlib import Path
 
-from stemwise.cli.common import WorkFlags, show
+from stemwise.cli.common import Switch, WorkFlags, show
 
 
-def demo(*, out: Path = Path("stemwise-demo"), work: WorkFlags = WorkFlags()) -> None:
+def demo(*, out: Path = Path("stemwise-demo"), files_only: Switch = False, work: WorkFlags = WorkFlags()) -> None:
     """Run the whole chain on the built-in, simulated example.
 
     Parameters
     ----------
     out
         The folder for the example files and every result.
+    files_only
+        Write the example files, and stop.
     """
     from stemwise.workflows.demo import run_demo
 
-    steps = run_demo(out)
+    steps = run_demo(out, files_only)
     while True:
         with work.running():  # progress bars close between steps, so that they never cover a result
             blocks = next(steps, None)

@@ -1,12 +1,8 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-
-from stemwise.cli.common import WorkFlags, show
+from stemwise.cli.common import Switch, WorkFlags, show
 from stemwise.cli.reading import ReadFlags
-
-Switch = Annotated[bool, Parameter(negative=())]
 
 
 def predict(

@@ -22,12 +22,14 @@ HEIGHT_MODELS = ("mixed", "naslund", "chapman_richards", "power")
 FOLDS = 5
 
 
-def run_demo(out: PathLike) -> Iterator[list[Block]]:
+def run_demo(out: PathLike, files_only: bool = False) -> Iterator[list[Block]]:
     """Write the simulated files and every result into `out`, yielding what to show after each step."""
     out = Path(out)
     stems, plots, products, specimens = _write_examples(out)
     model, heights = out / "taper" / "model.json", out / "height" / "heights.csv"
     yield [f"Every tree here is simulated, and the prices are invented. The files are in {out}."]
+    if files_only:
+        return
 
     yield _step(f"taper {stems} --models {','.join(TAPER_MODELS)} --folds {FOLDS} --out {model.parent}")
     yield run_taper(stems, model.parent, {}, models=TAPER_MODELS, folds=FOLDS)

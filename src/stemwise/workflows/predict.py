@@ -18,7 +18,7 @@ from stemwise.tables.units import to_imperial
 from stemwise.tables.writing import table_writer
 
 BATCH_ROWS = 100_000
-SHOWN_ROWS, SHOWN_COLUMNS = 8, 9
+SHOWN_ROWS, SHOWN_COLUMNS = 8, 7
 Batch = tuple[tuple[str, ...], pl.DataFrame]  # how the table was read, and some of its rows with their predictions
 
 
@@ -106,8 +106,10 @@ def _curve_batches(model: Any, table: PathLike, reading: dict[str, Any], level: 
 def _preview(frame: pl.DataFrame) -> Table:
     head = frame.head(SHOWN_ROWS).drop("row", strict=False)
     names = [column.name for column in head.get_columns() if column.count()]
-    shown = names if len(names) <= SHOWN_COLUMNS else [names[0], *names[1 - SHOWN_COLUMNS :]]
-    return Table(head.select(shown), "The first rows." if len(frame) > SHOWN_ROWS else "")
+    results = [name for name in names if "predicted" in name or name.startswith("height") or name == "note"]
+    shown = {*results, *[name for name in names if name not in results][: max(SHOWN_COLUMNS - len(results), 1)]}
+    is_cut = len(frame) > SHOWN_ROWS or len(shown) < len(names)
+    return Table(head.select(name for name in names if name in shown), "The file has more." if is_cut else "")
 
 
 _PREDICTORS: dict[str, Any] = {

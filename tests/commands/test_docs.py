@@ -1,0 +1,60 @@
+"""The manual stays true: its tutorial and examples run, and its generated and linked parts are current."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import stemwise as sw
+from stemwise.cli.app import main
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_tutorial_runs_from_field_sheet_to_stand_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with sw.workers(1):
+        for line in "".join(code_blocks("docs/tutorial.md", "sh")).splitlines():
+            main(shlex.split(line)[1:])
+    totals = dict(pl.read_csv("stand/totals.csv").select("variable", "per_ha").iter_rows())
+    form_height = totals["volume"] / totals["basal_area"]
+    assert 8 < form_height < 12
+    assert len(pl.read_csv("volumes.csv")) == len(pl.read_csv("example/simulated_plots.csv"))
+    assert (tmp_path / "calculator.xlsx").stat().st_size
+
+
+@pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
+@pytest.mark.parametrize("page", ["README.md", "docs/taper.md", "docs/python.md"])
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert (blocks := code_blocks(page, "python"))
+    with sw.workers(1):
+        exec("\n".join(blocks), {})
+
+
+def test_the_equations_page_is_current():
+    generator = runpy.run_path(str(ROOT / "docs/write_equations.py"))
+    assert generator["PAGE"].read_text("utf-8") == generator["page"]()
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs/python.md").read_text("utf-8")
+    assert [name for name in sw.__all__ if f"`{name}`" not in reference or not callable(getattr(sw, name))] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
