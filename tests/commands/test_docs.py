@@ -35,7 +35,8 @@ def test_the_tutorial_runs_from_field_sheet_to_stand_table(tmp_path, monkeypatch
 @pytest.mark.parametrize("page", ["README.md", "docs/taper.md", "docs/python.md"])
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert (blocks := code_blocks(page, "python"))
+    blocks = code_blocks(page, "python")
+    assert blocks
     with sw.workers(1):
         exec("\n".join(blocks), {})
 
