@@ -165,7 +165,12 @@ def test_every_table_adds_up_to_the_totals(example, keys):
     for variable in ("stems", "basal_area", "volume", "merchantable_volume", "value"):
         assert example.by(*keys)[variable].sum() == pytest.approx(total(example, variable)["total"])
     assert example.by(*keys, "product")["value"].sum() == pytest.approx(total(example, "value")["total"])
-    assert (example.by("plot")["log_volume_per_ha"] < example.by("plot")["volume_per_ha"]).all()
+
+
+@pytest.mark.parametrize("keys", [("plot",), ("species", "dbh_class")])
+def test_logs_hold_no_more_wood_than_their_trees(example, keys):
+    table = example.by(*keys)
+    assert (table["log_volume_per_ha"] <= table["volume_per_ha"]).all()
 
 
 def test_model_errors_match_working_every_tree_again(example, fitted):

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray
+from stemwise.blocks.kinds import Block, Cautions, Table
+from stemwise.blocks.printable import Printable
 from stemwise.bucking.lookups import Lookup
 from stemwise.bucking.sources import MeasuredStems, ModelledStems, Timber
 from stemwise.errors import DataError, did_you_mean
@@ -25,7 +27,7 @@ class BuckedStem:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bucking:
+class Bucking(Printable):
     """`logs` has a row for each log, `trees` one for each input tree, and `products` one for each product.
 
     `values` is the total by each method that was run, and `parts` the total volume of logs, trim, kerf, stump, waste
@@ -68,6 +70,6 @@ class Bucking:
         d = usable.stems(self.bark).diameter(h[:, None])[:, 0]
         return BuckedStem(found["tree"][0], found["dbh"][0], h, d, self.logs.filter(is_it), timber.defects.ends, names)
 
-    def __repr__(self) -> str:
-        lines = [f"{self.products['logs'].sum():,} logs worth {self.value:,.2f}, by {self.method} bucking"]
-        return "\n".join([*lines, str(self.products), *(f"Caution: {caution}" for caution in self.cautions)])
+    def summary(self) -> list[Block]:
+        headline = f"{self.products['logs'].sum():,} logs worth {self.value:,.2f}, by {self.method} bucking"
+        return [headline, Table(self.products), Cautions(self.cautions)]

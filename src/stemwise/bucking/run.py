@@ -19,7 +19,6 @@ from stemwise.bucking.products import read_products
 from stemwise.bucking.results import Bucking
 from stemwise.bucking.sources import (
     LABELS,
-    READ_ROWS,
     TASK_ROWS,
     MeasuredStems,
     ModelledStems,
@@ -37,6 +36,7 @@ from stemwise.tables.trees import Trees, stream_trees
 from stemwise.taper.model import TaperModel
 from stemwise.taper.stems import STUMP
 
+READ_ROWS = 80_000  # each gives several logs
 BUCKED = "bucked"
 _SUMS = ("logs", "volume", "paid_volume", "value")
 

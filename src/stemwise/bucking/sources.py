@@ -18,7 +18,6 @@ from stemwise.taper.requests import tree_faults
 from stemwise.taper.stems import StemBatch, TabulatedStems
 from stemwise.taper.trees import TreeBatch
 
-READ_ROWS = 200_000
 TASK_ROWS = 4_000  # whose arrays stay in cache
 LABELS = ("tree", "stem", "plot", "stratum", "species")
 LIMITS = ("commercial_height", "broken_height")

@@ -43,7 +43,7 @@ def result_blocks(result: Inventory, target: float = 10.0, imperial: bool = Fals
     """The headline, the totals with their errors, the plots needed, and the cautions."""
     units, stand = Units(imperial), result.by().row(0, named=True)
     margin = stand["volume_margin_percent"]
-    figures = {"Volume": units.figure(stand["volume_per_ha"], "m3/ha")}
+    figures = {"Volume": units.figure(stand["volume_per_ha"], "m3/ha", ",.0f" if imperial else ",.1f")}
     figures |= {"Its 95% margin": f"± {margin:.1f}%"} if margin else {}
     for name in ("volume", "value_per_ha", "stems_per_ha", "basal_area_per_ha", "dominant_height"):
         if stand.get(name) is not None:

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from stemwise.blocks.kinds import Block, Cautions, Table
+from stemwise.blocks.printable import Printable
 from stemwise.errors import OptionError, require_choice
 from stemwise.stand.design import Design
 from stemwise.stand.estimates import KEYS, Estimator
@@ -18,7 +20,7 @@ _GROUP_COLUMNS = ("stratum", "plot", "species", "dbh_low", "dbh_high", "product"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inventory:
+class Inventory(Printable):
     """`trees` has every input row with its height, volume and `use`, and `accounting` counts the rows by use.
 
     `notes` say how the figures were worked out, and `cautions` what needs care.
@@ -93,9 +95,10 @@ class Inventory:
         table = estimator.survey.strata.select("stratum", "area", "plots")
         return table.with_columns(needed=proportional, needed_optimal=neyman)
 
-    def __repr__(self) -> str:
+    def summary(self) -> list[Block]:
         totals = self.totals.select("variable", "per_ha", "sampling_se", "model_se", "low", "high", "total")
-        return "\n".join([str(totals), *self.notes, *(f"Caution: {caution}" for caution in self.cautions)])
+        formats = dict.fromkeys(totals.columns[1:], ",.2f") | {"total": ",.0f"}
+        return [Table(totals, formats=formats), *self.notes, Cautions(self.cautions)]
 
     def _long(self, by: tuple[str, ...]) -> pl.DataFrame:
         for key in by:

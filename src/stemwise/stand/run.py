@@ -12,7 +12,7 @@ from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, 
 from stemwise.bucking.lookups import Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, make_plan
 from stemwise.bucking.products import read_products
-from stemwise.bucking.sources import LABELS, READ_ROWS, ModelledStems, checked_stump, modelled_stems, tasks_of
+from stemwise.bucking.sources import LABELS, ModelledStems, checked_stump, modelled_stems, tasks_of
 from stemwise.errors import DataError, FitError, OptionError, require_choice
 from stemwise.parallel import run_tasks
 from stemwise.stand.cruise import NO_VOLUME, WITH_VOLUME, Cruise, Cruised
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from stemwise.height.filler import HeightFiller
     from stemwise.height.model import HeightModel
 
+READ_ROWS = 200_000
 _STEMS_TO_BUCK, _MOST_FORMS = 16_000, 100  # a small inventory has each tree bucked in several plausible forms
 _HEIGHTS_TO_DRAW, _HEIGHT_DRAWS = 10_000_000, (32, 200)
 _TASK_STEMS = 16_000

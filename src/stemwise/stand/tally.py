@@ -36,10 +36,13 @@ class Tally:
         self._add_dominants(live.to_numpy().astype(float), is_closed)
 
     def _close(self, cells: Sums) -> None:
-        whole, values = cells.by([0]).at(cells.keys[:, :1]), cells.values[:, :-1].copy()
-        # The stems drawn for bucking are scaled to the plot's volume, which takes most of their luck out of its logs.
-        drawn = whole[:, -1]
-        values[:, self._first_of_logs :] *= (whole[:, self._volume] / np.where(drawn > 0, drawn, 1))[:, None]
+        # The stems drawn for bucking are scaled to the volume of their plot, and then of their species and class.
+        # That takes most of their luck out of the logs, where scaling each tree would bias products near a limit.
+        scaled = cells.values.copy()
+        for columns in ([0], [1, 2]):
+            volume, drawn = Sums(cells.keys, scaled[:, [self._volume, -1]]).by(columns).at(cells.keys[:, columns]).T
+            scaled[:, self._first_of_logs :] *= (volume / np.where(drawn > 0, drawn, 1))[:, None]
+        values = scaled[:, :-1]
         for grouping in GROUPINGS:
             keys, totals = Sums(cells.keys, values).by([0, *grouping])
             if not grouping:
