@@ -46,6 +46,7 @@ def learning_curves_figure(curves: Mapping[str, tuple[LearningCurve, str]]) -> F
         axes.axvline(curve.best_epoch, color=GREY, linestyle=":")
         both = np.concatenate([curve.training, curve.validation])
         axes.set(xlabel="Epoch", ylabel=f"RMSE ({unit})", ylim=(0, min(1.05 * both.max(), 3 * np.median(both)) or 1))
+        axes.locator_params(axis="x", integer=True, nbins=5)
         axes.set_title(title, fontsize=10)
     for axes in panels[len(curves) :]:
         axes.set_visible(False)
