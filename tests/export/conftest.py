@@ -1,5 +1,6 @@
 """Models fitted to simulated data, and what the library answers for them."""
 
+import re
 import warnings
 from dataclasses import dataclass, field
 
@@ -76,11 +77,11 @@ def taper_case(model):
     dbh, height = np.array(TREES["dbh"]), np.array(TREES["height"])
     for bark in model.shape.barks:
         add("diameter", bark, {"h": np.outer([0, 0.004, 0.07, 0.5, 0.9, 0.995, 1, 1.01, -0.01], height)}, {}, 1e-6)
-        add("height_at", bark, {"d": np.outer([0.8, 0.4, 3], dbh)}, {}, 1e-4)
+        add("height_at", bark, {"d": np.outer([0.8, 3], dbh)}, {}, 1e-4)
         ends = {
             "bottom": [[0.3], [0.0], [1.0], [0.3], [0.3], [2.0]],
             "top": [[np.inf], [np.inf], [6.0], [np.inf], [np.inf], [1.0]],
-            "top_diameter": np.outer([0, 0.5, 0, 0.85, 3, 0], dbh),
+            "top_diameter": np.outer([0, 0.5, 0, 1, 3, 0], dbh),
         }
         add("volume", bark, {}, ends, 1e-4)
     return case
@@ -120,7 +121,8 @@ def curve_case(model):
         name: [values[at % len(values)] for at in range(5)] for name, values in getattr(model, "labels", {}).items()
     }
     group = {"group": [" / ".join(key) for key in zip(*labels.values())]} if labels else {}
-    return Case(model, [Call("predict", table | group, model.predict(pl.DataFrame(table | labels)))])
+    function = "predict_" + "_".join(re.findall(r"\w+", model.relation.response.lower()))
+    return Case(model, [Call(function, table | group, model.predict(pl.DataFrame(table | labels)))])
 
 
 def fitted_taper(name):

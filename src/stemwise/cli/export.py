@@ -1,5 +1,7 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from stemwise.cli.common import show
 
@@ -10,7 +12,7 @@ def export(
     *,
     to: Literal["xlsx", "python", "r", "c", "onnx"] | None = None,
     out: Path | None = None,
-    any_species: bool = False,
+    any_species: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
     """Write a model as a spreadsheet, source code or ONNX.
 

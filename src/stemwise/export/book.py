@@ -40,7 +40,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Answer:
-    """A result that is shown with `digits` decimals, or with four figures if that is None."""
+    """A result that is shown with `digits` decimals, or as suits its size if that is None."""
 
     label: str
     value: Expr
@@ -57,7 +57,7 @@ class Book:
         for name in (*shown, "About"):
             self.sheets[name].hide_gridlines(2)
             self.sheets[name].set_paper(9)
-            self.sheets[name].fit_to_pages(1, 0)
+            self.sheets[name].fit_to_pages(1, int(name == "Calculator"))
         self.sheets["Working"].hide()
         self.sheets["Weights"].hide()
 
@@ -67,7 +67,7 @@ class Book:
         return self._styles[key]
 
     def number_style(self, name: str, digits: int | None) -> Any:
-        by_size = "[>=1000]#,##0;[>=10]0.00;0.000#"
+        by_size = "[>=1000]#,##0;[>=0.01]0.000;General"
         return self.style(name, num_format=by_size if digits is None else f"#,##0.{'0' * digits}")
 
     def heading(self, sheet: Any, title: str, hint: str) -> None:
@@ -174,7 +174,7 @@ class Book:
         """From row `LIST_START - 1`: a name, `arguments`, the answers and the note, with the working hidden beside."""
         heads = ["Name", *(each.label for each in arguments), *(each.label for each in answers.shown)]
         note = len(heads)
-        sheet.set_column(0, note - 1, 15)
+        sheet.set_column(0, note - 1, 17)
         sheet.set_column(note, note, 46)
         sheet.set_column(note + 2, answers.row.end, None, None, {"hidden": True})
         sheet.set_row(LIST_START - 1, 6 + 14 * (max(map(len, heads)) // 14 + 1))

@@ -156,7 +156,7 @@ class Row:
         match each.op:
             case "learner":  # skipped on a row that is not in use
                 text = each.name.format(*map(spell, each.args))
-                return f"IF(ISERROR(SUM({','.join(_cells(column) for column in self._inputs.values())})),NA(),{text})"
+                return f"IF(ISERROR(SUM({_cells(min(self._inputs.values()), len(self._inputs))})),NA(),{text})"
             case "total" | "least":
                 return f"{'SUM' if each.op == 'total' else 'MIN'}({spell(first)})"
             case "item":

@@ -7,8 +7,6 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import ClassVar
 
-import numpy as np
-
 from stemwise.arrays import FloatArray
 from stemwise.export.graph import WHOLE, readers_of, sizes_of
 from stemwise.export.listing import Argument, Function, Listing, identifier
@@ -44,7 +42,7 @@ class Language:
         definitions = [self.definition(function, *self._statements(function)) for function in functions]
         called = set(re.findall(r"\w+(?=[(,])", "\n".join(definitions)))
         helpers = [source for name, source in self.helpers.items() if name in called]
-        return self.file(self._header(), constants, [*helpers, *definitions])
+        return self.file(self._header(), list(map(_joined, constants)), [*helpers, *definitions])
 
     def _header(self) -> list[str]:
         listing = self.listing
@@ -97,8 +95,8 @@ class Language:
     def conditions(self, function: Function) -> list[str]:
         return [infix(condition, self.dialect) for condition, _ in function.requires]
 
-    def numbers(self, values: Iterable[float], indent: str) -> str:
-        return wrapped_list(map(self.dialect.number, np.ravel(list(values)).tolist()), indent)
+    def numbers(self, values: FloatArray, indent: str) -> str:
+        return wrapped_list(map(self.dialect.number, values.ravel().tolist()), indent)
 
     def summary(self, function: Function) -> str:
         return one_line(function.summary) + "."
@@ -138,6 +136,12 @@ def _is_kept(node: Expr, text: str, readers: list[Expr], sizes: Mapping[Expr, in
     if node.op == "named" or len(readers) > 1 or len(text) > _LONG:
         return True
     return readers[0].op in WHOLE if sizes[node] else sizes[readers[0]] > 0 and readers[0].op != "pack"
+
+
+def _joined(constant: str) -> str:
+    """A short table goes on one line."""
+    lines = constant.split("\n")
+    return "".join(map(str.strip, lines)) if len(lines) == 3 and len(constant) < WIDTH else constant
 
 
 def levels_name(argument: Argument) -> str:

@@ -16,13 +16,12 @@ from stemwise.formula.expression import Expr, as_expr, symbol, walk
 
 Requirement = tuple[Expr, str]  # what must hold, and what to say if it does not
 # The words of C, R and Python, and the names that exported files use themselves.
-RESERVED = frozenset(
+RESERVED = frozenset(keyword.kwlist).union(
     """auto case char const default do double enum extern float goto inline int long register restrict short signed
     sizeof static struct switch typedef union unsigned void volatile asm typeof bool true false errno linux unix
     function next repeat i math nan inf abs sum min max range exp log pow sqrt fabs sin cos tan asin acos atan sinh
     cosh tanh isfinite isnan signbit add power divide minimum maximum dot distance distances total least following
     running place finite finite_or_nan holds pick each out possible flare tip under start""".split()  # noqa: SIM905
-    + keyword.kwlist
 )
 
 

@@ -35,8 +35,11 @@ _STAND_LABELS = {
 def height_listing(model: HeightModel) -> Listing:
     predictor = model.predictor
     facts = [f"Model: {model.name}.", *(predictor.equation[0] if predictor.equation else [])]
-    facts += [_training_error(model.rows, f"RMSE {np.sqrt(model.sse / model.rows):.3f} m"), *_cautions(model)]
-    listing = Listing("Height model", facts)
+    if model.held_out_rmse:
+        facts.append(f"Held-out error: RMSE {model.held_out_rmse:.3f} m.")
+    else:
+        facts.append(_training_error(model.rows, f"RMSE {np.sqrt(model.sse / model.rows):.3f} m"))
+    listing = Listing("Height model", facts + _cautions(model))
     dbh = listing.argument("dbh", f"Dbh over bark at {model.breast_height:g} m (cm)", span=model.dbh_range)
     names = [name for name in predictor.inputs if name not in ("dbh", "species")]
     names += ["plot_trees"] if isinstance(predictor, MixedCurve) and "plot_dbh" in names else []
@@ -102,7 +105,9 @@ def curve_listing(model: CurveModel | GroupedCurveModel) -> Listing:
         sse, rows = model.sums_of_squares[has_curve].sum(), int(model.rows[has_curve].sum())
     listing.facts += [_training_error(rows, f"weighted RMSE {np.sqrt(sse / rows):.4g} in {relation.left.text}")]
     listing.facts += _cautions(model)
-    listing.offer("predict", relation.response, arguments, _response(relation, values, variance), requires)
+    listing.offer(
+        f"predict_{relation.response}", relation.response, arguments, _response(relation, values, variance), requires
+    )
     inside = every(within(argument.symbol, *span) for argument, span in zip(given.values(), limits))
     listing.offer_range_check(arguments, inside, requires)
     return listing
@@ -128,7 +133,7 @@ def _constants(coefficients: Mapping[str, float]) -> dict[str, Any]:
 
 
 def _training_error(rows: int, error: str) -> str:
-    return f"Held-out error: not kept with this model. On its {rows:,} training rows: {error}."
+    return f"Held-out error: not measured. On its {rows:,} training rows: {error}."
 
 
 def _cautions(model: Any) -> list[str]:

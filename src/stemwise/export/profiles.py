@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,9 +11,9 @@ import numpy as np
 from stemwise.export.graph import constant, distances, dot, equal, every, item, pack, places, running
 from stemwise.export.learners import learned
 from stemwise.export.listing import Argument, Listing
-from stemwise.formula.expression import Expr, named, substitute, symbol
+from stemwise.formula.expression import Expr, as_expr, named, rewrite, substitute, symbol
 from stemwise.taper.auto import Blend, capped_departure
-from stemwise.taper.equation_profile import EquationProfile
+from stemwise.taper.equation_profile import EquationProfile, join_expressions
 from stemwise.taper.guard import GuardedStems, Reach
 from stemwise.taper.learners import LearnerProfile
 from stemwise.taper.monotone_net import MonotoneNet
@@ -43,7 +44,9 @@ class Tree:
     indices: tuple[int, ...]
 
     def by_species(self, trace: Callable[[Cohort], Any]) -> Any:
-        cases = [trace(replace(self.cohort, species=index)) for index in self.indices]
+        return self.one_of([trace(replace(self.cohort, species=index)) for index in self.indices])
+
+    def one_of(self, cases: Sequence[Any]) -> Any:
         return self.listing.by_level(self.species, cases) if self.species else cases[0]
 
     @property
@@ -61,19 +64,36 @@ def guarded(tree: Tree, profile: Profile, reaches: Sequence[Reach], prefix: str 
 
     def stems(cohort: Cohort, **known: Any) -> GuardedStems:
         made = GuardedStems(as_calls, cohort, reaches[cohort.species])
-        made.top, made.bottom = named("highest", made.top), named("lowest", made.bottom)
+        top: Any = made.top
+        made.top = named("highest", top)
+        made.bottom = named("lowest", *rewrite([as_expr(made.bottom)], {top: as_expr(made.top)}))
         vars(made).update(known, bounded=lambda h: bounded(h=h))
         return made
 
     flare = tree.by_species(lambda cohort: stems(cohort).flare)
     power = tree.by_species(lambda cohort: stems(cohort).tip_power)
     ends = {  # no argument has a capital, so these symbols are free
-        "Flare": listing.helper(f"{prefix}flare", "How fast the butt widens below the lowest measurements", flare)(),
+        "Flare": listing.helper(
+            f"{prefix}butt_flare", "How fast the butt widens below the lowest measurements", flare
+        )(),
         "Tip": listing.helper(f"{prefix}tip_power", "The solid that closes the stem at its tip", power)(),
     }
     whole = tree.by_species(lambda cohort: stems(cohort, flare=symbol("Flare"), tip_power=symbol("Tip")).diameter(H))
     diameter = listing.helper(f"{prefix}guarded", "The profile [cm] with a safe butt and tip", whole)
     return lambda h: diameter(h=h, **ends)
+
+
+def breaks(tree: Tree, profile: Profile, reaches: Sequence[Reach]) -> list[Any]:
+    """Heights [m] where the guard takes over, or an equation changes branch."""
+
+    def of_species(cohort: Cohort) -> list[Any]:
+        stems = GuardedStems(profile, cohort, reaches[cohort.species])
+        if not isinstance(profile, EquationProfile):
+            return [stems.bottom, stems.top]
+        return [stems.bottom, stems.top, *join_expressions(_equation(profile, cohort))]
+
+    cases = [of_species(replace(tree.cohort, species=index)) for index in tree.indices]
+    return [named("edge", tree.one_of(each)) for each in zip_longest(*cases, fillvalue=0.0)]
 
 
 def _raw(tree: Tree, profile: Profile) -> Any:

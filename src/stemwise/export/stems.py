@@ -3,20 +3,21 @@
 Spreadsheets have no loops, so what the library iterates is done here on fixed vectors of heights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 
 from stemwise.export.graph import every, following, item, least, places, sizes_of, total
 from stemwise.export.listing import Listing
-from stemwise.formula.expression import Expr, named
+from stemwise.formula.expression import named
 from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.stems import frustum, knot_heights, knot_shares
 
-PANELS, PANEL_NODES = 24, 4
-COARSE_SCAN, FINE_SCAN = 49, 33
+PANELS, MIN_PANELS, PANEL_NODES = 24, 6, 4
+COARSE_SCAN, FINE_SCAN, FINE_SCANS = 49, 21, 3
 
 
 @dataclass(frozen=True)
@@ -66,26 +67,41 @@ def knots(listing: Listing, height: Any, breast_height: float, fineness: int = 1
     return named("heights", offsets + listing.table("knot_shares", knot_shares(fineness)[1]) * height)
 
 
-def smooth_volume(listing: Listing, diameter: Callable[[Any], Any], bottom: Any, top: Any) -> Any:
-    """Gauss-Legendre panels over `t`, at `(1 - t^2)^3` of the way up, which puts most nodes at the two ends."""
+def smooth_volume(
+    listing: Listing, diameter: Callable[[Any], Any], breaks: Sequence[Any], bottom: Any, top: Any
+) -> Any:
+    """Gauss-Legendre panels on each piece between `breaks` [m], where the profile may have a kink.
+
+    They run over `t`, at `(1 - t^2)^3` of the way up a piece, which makes the roots at the ground and the tip smooth.
+    """
+    edges = [np.where(each > bottom, np.minimum(each, top), bottom) for each in breaks]
+    for low, high in combinations(range(len(edges)), 2):  # a sort with no branches
+        edges[low], edges[high] = np.minimum(edges[low], edges[high]), np.maximum(edges[low], edges[high])
+    panels = max(PANELS // (len(breaks) + 1), MIN_PANELS)
     nodes, weights = np.polynomial.legendre.leggauss(PANEL_NODES)
-    t = ((np.arange(PANELS)[:, None] + (nodes + 1) / 2) / PANELS).ravel()
+    t = ((np.arange(panels)[:, None] + (nodes + 1) / 2) / panels).ravel()
     shares = listing.table("node_shares", (1 - t**2) ** 3)
-    lengths = listing.table("node_weights", np.tile(weights, PANELS) / PANELS * 3 * t * (1 - t**2) ** 2)
-    length = named("length", top - bottom)
-    diameters = named("diameters", diameter(bottom + length * shares))
-    return AREA_PER_SQUARED_CM * length * total(named("squares", lengths * diameters**2))
+    lengths = listing.table("node_weights", np.tile(weights, panels) / panels * 3 * t * (1 - t**2) ** 2)
+
+    def piece(foot: Any, head: Any) -> Any:
+        length = named("length", head - foot)
+        diameters = named("diameters", diameter(foot + length * shares))
+        return length * total(named("squares", lengths * diameters**2))
+
+    return AREA_PER_SQUARED_CM * sum(piece(*ends) for ends in pairwise([bottom, *edges, top]))
 
 
 def smooth_fall(diameter_at: Callable[[Any], Any], diameter: Any, start: Any, height: Any) -> Any:
-    """As `StemBatch.height_at`: a scan of the stem, then one of the step where it falls, then a straight line."""
+    """As `StemBatch.height_at`: a scan of the stem, finer ones of the step where it falls, and a straight line."""
 
     def scanned(low: Any, high: Any, shares: Any) -> _Fall:
         heights = named("grid", low * (1 - shares) + high * shares)
         return _Fall.of(heights, diameter_at(heights), diameter)
 
     coarse = scanned(start, height, (places(COARSE_SCAN) / (COARSE_SCAN - 1)) ** 1.5)
-    fine = scanned(coarse.low, coarse.high, places(FINE_SCAN) / (FINE_SCAN - 1))
+    fine = coarse
+    for _ in range(FINE_SCANS):  # one would do but for a kink, as at breast height when the diameter asked for is dbh
+        fine = scanned(fine.low, fine.high, places(FINE_SCAN) / (FINE_SCAN - 1))
     return np.where(coarse.is_found, fine.height, np.nan)
 
 
@@ -93,7 +109,7 @@ def smooth_fall(diameter_at: Callable[[Any], Any], diameter: Any, start: Any, he
 class _Fall:
     """The first step, from `low` to `high`, over which a stem falls to a diameter, and the `height` where it does."""
 
-    is_found: Expr
+    is_found: Any
     low: Any
     high: Any
     height: Any

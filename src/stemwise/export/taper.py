@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from stemwise.export.graph import constant, every, running
 from stemwise.export.listing import Function, Listing, Requirement, within
-from stemwise.export.profiles import H, Tree, guarded, knot_diameters
+from stemwise.export.profiles import H, Tree, breaks, guarded, knot_diameters
 from stemwise.export.stems import StraightSides, knots, smooth_fall, smooth_volume
 from stemwise.formula.expression import named, symbol
 from stemwise.taper.guard import TABLE_FINENESS
@@ -20,9 +20,9 @@ from stemwise.taper.stems import STUMP
 from stemwise.taper.trees import POOLED, Cohort
 
 # No argument has a capital, so these symbols are free. `Under` is 1 where the bark model is to be applied.
-UNDER, START = symbol("Under"), symbol("Start")
+UNDER, START = cast(Any, (symbol("Under"), symbol("Start")))
 _OWN_NAMES = ("section_end", *(name + side for name in ("diameter", "height_at", "volume") for side in ("", "_ub")))
-_TARGET, _BOTTOM, _TOP = symbol("top_diameter"), symbol("bottom"), symbol("top")
+_TARGET, _BOTTOM, _TOP = cast(Any, map(symbol, ("top_diameter", "bottom", "top")))
 
 
 def taper_listing(model: TaperModel) -> Listing:
@@ -111,7 +111,8 @@ def _stem_functions(tree: Tree, shape: StemShape) -> tuple[Function, Function, F
         diameter = listing.helper("stem_diameter", "The stem has straight sides between its knots", sides.diameter(H))
         falls_at, integral = sides.first_fall(_TARGET, START), sides.volume
     else:
-        own = guarded(tree, profile, [extent.reach for extent in shape.extents])
+        reaches = [extent.reach for extent in shape.extents]
+        own = guarded(tree, profile, reaches)
 
         def diameter_at(h: Any) -> Any:
             return own(h) * debarked(h)
@@ -119,7 +120,7 @@ def _stem_functions(tree: Tree, shape: StemShape) -> tuple[Function, Function, F
         diameter = listing.helper("stem_diameter", "Diameter [cm] on either side of the bark", diameter_at(H))
         falls_at, integral = (
             smooth_fall(diameter_at, _TARGET, START, height),
-            partial(smooth_volume, listing, diameter_at),
+            partial(smooth_volume, listing, diameter_at, breaks(tree, profile, reaches)),
         )
         if not profile.smooth:
             heights = knots(listing, height, shape.breast_height, TABLE_FINENESS)

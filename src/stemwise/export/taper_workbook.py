@@ -55,7 +55,8 @@ def _calculator(
     book: Book, tree: Sequence[Argument], limits: Sequence[Argument], volumes: Sequence[Answer], volume: Function
 ) -> dict[str, str]:
     """Gives the address of each cell that is typed in."""
-    sheet, cells, row = book.sheets["Calculator"], {}, 3
+    sheet, row = book.sheets["Calculator"], 3
+    cells: dict[str, str] = {}
     book.calculator(sheet, "Stem calculator", book.listing.facts[0])
     for title, arguments in (("Tree", tree), ("Section", limits)):
         book.section(sheet, row, title)
@@ -135,7 +136,7 @@ def _volume_table(book: Book, answer: Answer, volume: Function, inputs: Mapping[
             worked = book.work_out(answers, {**inputs, **own})
             sheet.write_formula(row, column, worked.value(0), book.number_style("number", 3), "")
             sheet.write_formula(row, flags + column - 1, f"={worked.fault}", None, "")
-    pale = book.workbook.add_format({"font_color": "#aab4ae", "italic": True})
+    pale = book.workbook.add_format({"font_color": "#8a968f", "italic": True})
     rule = {"type": "formula", "criteria": f"={xl_rowcol_to_cell(head + 1, flags)}>0", "format": pale}
     sheet.conditional_format(head + 1, 1, head + len(diameters), len(heights), rule)
 

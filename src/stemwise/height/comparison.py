@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -98,6 +98,8 @@ def compare_height(
     table = table.join(pl.DataFrame(training, infer_schema_length=None), on="model", how="left", maintain_order="left")
     note = pl.when(pl.col("note") == "").then(pl.col("fault").cast(pl.String).fill_null("")).otherwise("note")
     table = table.select(pl.exclude("note", "fault"), note=note)
+    rmse = dict(table.select("model", "rmse").iter_rows())
+    fitted = {name: replace(model, held_out_rmse=rmse[name]) for name, model in fitted.items()}
     return HeightRanking(table, fitted[best], fitted, scored, unit, int(fold.max()) + 1)
 
 

@@ -32,6 +32,7 @@ class HeightModel(SavedModel, Printable, kind="height_model"):
     sse: float
     rows: int
     cautions: tuple[str, ...] = ()
+    held_out_rmse: float | None = None  # m, known after a comparison
 
     @property
     def coefficients(self) -> Mapping[str, float]:
