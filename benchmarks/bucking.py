@@ -2,7 +2,7 @@
 
     python benchmarks/bucking.py [TREES]
 
-The last rows stream Parquet files of one and four times as many trees through the commands, to show their memory.
+The first rows stream Parquet files of one and four times as many trees through the commands, to show their memory.
 """
 
 import sys
@@ -75,6 +75,6 @@ if __name__ == "__main__":
     how_many = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
     stems = sw.example_stems(450).table.filter(species=SPECIES)
     equation = sw.fit_taper(stems, "kozak_2004")
-    in_the_library(equation, sw.fit_taper(stems, "lm_net"), simulated_trees(how_many))
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:  # first, since a child's peak memory starts at that of this process
         through_the_commands(equation, how_many, Path(scratch))
+    in_the_library(equation, sw.fit_taper(stems, "lm_net"), simulated_trees(how_many))
