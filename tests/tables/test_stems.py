@@ -199,7 +199,7 @@ def test_a_faulty_diameter_under_bark_does_not_cost_the_one_over_bark(tidy):
     [
         (col("height") / 2, r"In \d+ of 36 rows, the measurement is above the tip. The first is row 5"),
         ((col("d") + 1).alias("d_ub"), "'d_ub' is larger than 'd'"),
-        (pl.format("{} cm", "d").alias("d"), "'d' is not a number"),
+        (pl.format("ca. {}", "d").alias("d"), "'d' is not a number"),
         (col("dbh") + col("h") / 10, "'dbh' changes from row to row"),
     ],
 )

@@ -3,18 +3,21 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from stemwise.arrays import FloatArray, IntArray
+from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import DataError
-from stemwise.tables.headers import vocabulary, words
+from stemwise.tables.headers import looks_like_a_unit, vocabulary, words
 from stemwise.tables.writing import unguarded
 
 SAMPLE_ROWS = 2_000
+_UNIT_ROWS = 30
+MISSING_CODES = (-99, -999, -9999)
 NOWHERE: IntArray = np.empty(0, np.int64)
 
 # In 1.234 and 1,234 the mark may be either a decimal or a thousands mark. In every other number it can be told.
@@ -24,6 +27,7 @@ _DECIMAL = {
     ",": r"^\s*[+-]?(\d[\d. ']*)?,\d+([eE][+-]?\d+)?\s*$",
 }
 _CURRENCY = re.compile(r"^(R\$|US\$|[$€£])\s*|\s*[$€£]$")
+_WITH_UNIT = re.compile(r"\s*[+-]?[\d.,]*\d\s*([^\d\s.,]\S{0,11})\s*")
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?", re.ASCII)
 
@@ -35,6 +39,12 @@ def _missing_spellings() -> frozenset[str]:
 
 def is_missing(cell: str | None) -> bool:
     return cell is None or cell.strip().casefold() in _missing_spellings()
+
+
+def is_missing_code(values: FloatArray) -> BoolArray:
+    """Marks -99, -999 and -9999 in a column that has no other negative values."""
+    coded = np.isin(values, MISSING_CODES)
+    return coded & ~((values < 0) & ~coded).any()
 
 
 def number_in(cell: str, decimal: str = ".") -> float | None:
@@ -56,6 +66,7 @@ class NumberReader:
     def __init__(self, table: pl.DataFrame, decimal: str | None = None, point_is_usual: bool = True) -> None:
         self._table, self._given, self._point_is_usual = table, decimal, point_is_usual
         self._marks: dict[str, str | None] = {}
+        self._units: dict[str, str | None] = {}
         self._by_column: dict[str, str | None] | None = None
 
     def read(self, cells: pl.Series, row_of: Callable[[int], int]) -> tuple[FloatArray, IntArray]:
@@ -66,6 +77,8 @@ class NumberReader:
             values[infinite] = np.nan
             return values, infinite
         text = as_text(cells)
+        if unit := self.unit(text):
+            text = text.str.strip_chars().str.replace(rf"(\d)\s*{pl.escape_regex(unit)}$", "$1")
         mark = self._mark(text, row_of)
         values = _plain_numbers(text, mark)
         unread = ~np.isfinite(values)
@@ -77,6 +90,21 @@ class NumberReader:
         reread = odd.replace_strict(found, return_dtype=pl.Float64)
         values[at] = reread.to_numpy()
         return values, at[reread.is_null().to_numpy()]
+
+    def unit(self, cells: pl.Series) -> str | None:
+        """The unit that nearly all of a column's first cells carry, as in '149.8 mm'."""
+        if cells.dtype != pl.String:
+            return None
+        if cells.name not in self._units:
+            written = [cell for cell in cells.head(SAMPLE_ROWS).drop_nulls().head(_UNIT_ROWS) if not is_missing(cell)]
+            units = Counter(parts[1] for cell in written if (parts := _WITH_UNIT.fullmatch(cell)))
+            usual = (unit for unit, count in units.items() if count >= 0.8 * len(written) and looks_like_a_unit(unit))
+            self._units[cells.name] = next(usual, None)
+        return self._units[cells.name]
+
+    def for_table(self, table: pl.DataFrame) -> "NumberReader":
+        """A reader with nothing settled yet, as is needed once columns are renamed."""
+        return NumberReader(table, self._given, self._point_is_usual)
 
     @property
     def has_decimal_commas(self) -> bool:

@@ -1,8 +1,7 @@
-"""Finding the table in a sheet: under its title, without empty rows, units and totals."""
+"""The rows of a sheet that hold data: not the empty ones, totals or remarks."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -10,19 +9,14 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import IntArray
-from stemwise.errors import DataError
-from stemwise.tables import limits
 from stemwise.tables.cells import is_missing, number_in
-from stemwise.tables.headers import distinct, is_known, normalised, split_header, unit_named, vocabulary, words
-from stemwise.tables.writing import unguarded
+from stemwise.tables.headers import normalised, vocabulary, words
 
-HEAD_ROWS = 60  # the header is looked for among these
 _FOOT_ROWS = 20
 _LONGEST_SUMMED = 20_000  # longer tables are exports, to which nobody has added totals
 _ALSO_CLASSES = ("media", "average", "mean", "mittel")
 _TOTALS = ("total", "totals", "totais", "totales", "summe", "gesamt")
-_OTHER_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[kmg]?(g|pa|n|hz)|[mµu]?s|m[3³]|t|°c?|years?|a[nñ]os|jahre|\S{1,4}/\S{1,4}")
-Row = Sequence[str | None]
+_LABEL_COLUMNS = 4  # a summary between the data is named in one of the first few
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,65 +32,12 @@ class Block:
     is_whole: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
-    row: int  # counted from 1
-    last_row: int  # of the header or the units under it
-    headers: list[str]
-    unnamed: list[str]
-    units: dict[str, str]
-
-    @property
-    def form(self) -> tuple[str, ...]:
-        header = (f"header in row {self.row}",) if self.row > 1 else ()
-        return header + ((f"units in row {self.last_row}",) if self.units else ())
-
-
-def find_heading(head: Sequence[Row], source: str) -> Heading:
-    """The header is the row that names the most columns, and has numbers somewhere under it."""
-    limits.require_few_columns(max(map(len, head), default=0), source)
-    filled = [{at: cell.strip() for at, cell in enumerate(row) if cell and cell.strip()} for row in head]
-    if not any(filled):
-        raise DataError(f"{source} is empty.", hint="Save or export the table again.")
-    numeric = [{at for at, cell in row.items() if number_in(cell) is not None} for row in filled]
-    names = [{at: c for at, c in row.items() if at not in n and not is_missing(c)} for row, n in zip(filled, numeric)]
-    last_numeric = max((i for i, cells in enumerate(numeric) if cells), default=0)
-
-    def is_units(i: int) -> bool:
-        if i >= len(head) or numeric[i]:
-            return False
-        measured = set().union(*numeric[i:])
-        units = [at for at, c in names[i].items() if at in measured and (unit_named(c) or _OTHER_UNIT.fullmatch(c))]
-        return bool(units) and 2 * len(units) >= len(measured & names[i].keys())
-
-    def merit(i: int) -> tuple[float, bool, int]:
-        used_below = set().union(*filled[i + 1 :]) or filled[i].keys()
-        named = {cell for at, cell in names[i].items() if at in used_below}
-        known = sum(is_known(split_header(cell)[0]) for cell in named) if len(named) < 200 else 0
-        tops_numbers = i + 1 < len(head) and bool(numeric[i + 1] or is_units(i + 1))
-        return len(named) + known / 2 - len(numeric[i]), tops_numbers, -i
-
-    candidates = [i for i in range(last_numeric or len(head)) if names[i]]
-    candidates = [
-        i for i in candidates if not (i - 1 in candidates and is_units(i) and len(names[i - 1]) >= len(names[i]))
-    ]
-    best = max(candidates, key=merit, default=None)
-    if best is None or (numeric[0] and best > 0 and all(len(n) >= len(numeric[0]) for n in numeric[: best + 1])):
-        raise DataError(f"{source} has no header.", hint="Put the column names in a row above the values.")
-    typed = [" ".join(filled[best].get(at, "").split()) for at in range(len(head[best]))]
-    typed = unguarded(pl.Series(typed, dtype=pl.String).str.normalize("NFC")).to_list()
-    headers = distinct([name or f"column {at + 1}" for at, name in enumerate(typed)])
-    unnamed = [header for header, name in zip(headers, typed) if not name]
-    units = {headers[at]: c for at, c in names[best + 1].items() if at < len(headers)} if is_units(best + 1) else {}
-    under = "".join(filled[best + 1].values()) if best + 1 < len(head) else ""
-    is_rule = bool(under) and not under.strip("-\u2013\u2014=_:")
-    return Heading(best + 1, best + 1 + bool(units or is_rule), headers, unnamed, units)
-
-
 def data_rows(cells: pl.DataFrame, first_row: int, is_last: bool) -> tuple[pl.DataFrame, IntArray, tuple[str, ...]]:
     """The rows that hold data, their numbers, and a note on the totals and remarks that were left out."""
     rows = np.arange(first_row, first_row + len(cells))
     blank, other = _blank_and_subtotal_rows(cells)
+    if len(cells) <= _LONGEST_SUMMED:
+        other = np.union1d(other, _summaries_between(cells)).astype(np.int64)
     if is_last:
         other = np.union1d(other, _footer(cells, np.concatenate([blank, other]))).astype(np.int64)
     if not len(blank) and not len(other):
@@ -127,6 +68,27 @@ def _blank_and_subtotal_rows(cells: pl.DataFrame) -> tuple[IntArray, IntArray]:
     subtotal = text[0].str.contains(r"(?i)^(sub)?total\b").to_numpy() & empty.any(axis=0)
     blank = empty.all(axis=0)
     return at[blank], at[~blank & (subtotal | (repeated | empty).all(axis=0))]
+
+
+def _summaries_between(cells: pl.DataFrame) -> list[int]:
+    """Rows such as '3 Total' or 'Mean' under each plot, which would otherwise be read as one more tree."""
+    summaries = {word for word in words(vocabulary()["summaries"]) if not is_missing(word)}
+    found = []
+    for place, column in enumerate(cells.get_columns()[:_LABEL_COLUMNS]):
+        plain = column.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.strip_chars().str.to_lowercase()
+        is_named = plain.str.contains(f"^({'|'.join(summaries)})\\b|\\s({'|'.join(summaries)})$").fill_null(False)
+        if not is_named.any():
+            continue
+        is_number = plain.filter(~is_named).str.contains(r"^\d[\d.,]*$").drop_nulls()
+        among_numbers = is_number.sum() > 0.9 * len(is_number)
+        for at in is_named.arg_true():
+            row = [(cell or "").strip() for cell in cells.row(at)]
+            is_total = bool({*normalised(row[place]).split("_")} & {*_TOTALS}) and not any(row[:place]) and "" in row
+            # The rows of a plot or class of that name would follow each other.
+            is_alone = row[place] not in (column[max(at - 1, 0) : at].to_list() + column[at + 1 : at + 2].to_list())
+            if is_alone and (is_total or (among_numbers and sum(map(bool, row[:place])) < _LABEL_COLUMNS - 1)):
+                found.append(at)
+    return found
 
 
 def _footer(cells: pl.DataFrame, left_out: IntArray) -> list[int]:
@@ -175,9 +137,3 @@ def _is_remark(row: dict[int, str], above: pl.DataFrame) -> bool:
     if others or not (len(cell.split()) > 2 or cell.startswith(("#", "*", "```")) or ": " in cell):
         return False
     return cell.startswith("```") or not (above.to_series(column).str.len_chars() + 5 >= len(cell)).any()
-
-
-def without_empty_margins(cells: pl.DataFrame, heading: Heading) -> list[str]:
-    """The headers of all columns but those with neither a name nor values."""
-    empty = {name for name in heading.unnamed if not cells[name].str.contains(r"\S").any()}
-    return [name for name in heading.headers if name not in empty]

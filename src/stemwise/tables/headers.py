@@ -9,6 +9,7 @@ from typing import Any
 
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _LAST_WORD = re.compile(r"(.*?\S)(?:[\s_.,/-]+(?:in |em |en )?([^\W_]+)\.?|[\s_]*(%))")
+_OTHER_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[kmg]?(g|pa|n|hz)|[mµu]?s|m[3³]|t|°c?|years?|a[nñ]os|jahre|\S{1,4}/\S{1,4}")
 _REPEAT_MARK = re.compile(r" #\d+$")
 
 
@@ -48,6 +49,11 @@ def unit_named(text: str) -> str | None:
     return meanings("units").get(squeezed(bare)) if squeezed(bare) and not re.search(r"[/$€£]", bare) else None
 
 
+def looks_like_a_unit(text: str) -> bool:
+    """Of any quantity, where `unit_named` knows only lengths and areas."""
+    return bool(unit_named(text) or _OTHER_UNIT.fullmatch(text))
+
+
 def without_unit(header: str) -> tuple[str, str | None]:
     """A header as typed, less its unit, and that unit."""
     for bracket in _BRACKETED.finditer(header):
@@ -70,6 +76,12 @@ def split_header(header: str) -> tuple[str, str | None]:
 def is_known(name: str) -> bool:
     """Whether a header without its unit is one of the vocabulary's."""
     return any(squeezed(name) in meanings(topic) for topic in ("headers", "weak_headers", "unsettled_headers"))
+
+
+def is_tree_size(header: str) -> bool:
+    """Whether a header plainly names a tree's dbh, girth or total height."""
+    name = squeezed(split_header(header)[0])
+    return name == "height" or meanings("headers").get(name) in ("dbh", "girth", "height")
 
 
 def is_pattern(header: str) -> bool:

@@ -1,6 +1,7 @@
 """From the user's columns to the standard ones, in cm, m and m2."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
-from stemwise.errors import OptionError, did_you_mean
+from stemwise.errors import DataError, OptionError, did_you_mean
+from stemwise.tables.cells import MISSING_CODES
 from stemwise.tables.faults import Faults
 from stemwise.tables.headers import distinct, normalised
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table
 from stemwise.tables.plausibility import Assumed, require_plausible
-from stemwise.tables.roles import LABELS, Roles
+from stemwise.tables.roles import LABELS, Headers, Roles
 from stemwise.tables.runs import changes, is_written_once, last_marked
 from stemwise.tables.units import checked_unit, factor
 
@@ -61,7 +63,7 @@ _QUANTITIES = {
     "stratum_area": Quantity("stratum_area", "ha", 1e10),
 }
 _ZERO_IS_UNMEASURED = ("dbh", "height", "section_length", "bark", "plot_area", "stratum_area")
-_UNMEASURED_CODES = (-9, -99, -999, -9999)
+_UNMEASURED_CODES = (-9, *MISSING_CODES)
 _ONCE_FOR_EACH = {"stratum_area": "stratum", "plot_area": "plot", "dbh": "tree", "height": "tree", "species": "tree"}
 
 
@@ -82,7 +84,7 @@ class ColumnReader:
         self.roles, self.notes, self._are_stems = dict(roles), list[str](), are_stems
         self._bark_sides = self._settle_bark(options)
         self._units = self._settle_units(table, options.units)
-        self._assumed = {_QUANTITIES[role].name: self._units[role][0] for role in self._units}
+        self._assumed = {_QUANTITIES[role].name: self._units[role][0] for role in reversed(self._units)}
         is_imperial = any(
             self._assumed[n].unit in ("in", "ft") for n in ("dbh", "height", "d", "h") if n in self._assumed
         )
@@ -90,6 +92,7 @@ class ColumnReader:
         self._ignored = set(options.columns)
         self._written_once: list[str] = []
         self._last: dict[str, str | float | None] = {}
+        self._last_scope: dict[str, str] = {}
         self._rows_read = 0
 
     @property
@@ -105,12 +108,19 @@ class ColumnReader:
         return f"Check that {asked}, in the right unit; if not, add --column or --unit."
 
     def read(self, table: Table) -> Columns:
-        labels = {role: table.labels(self.roles[role][0]) for role in LABELS if role in self.roles}
+        labels = {role: table.labels(self.roles[role][-1]) for role in LABELS if role in self.roles}
         columns = Columns(labels, {}, Faults(table.rows))
         for role in self._units:
-            columns.values[_QUANTITIES[role].name] = self._values(table, role, columns.faults)
+            name, values = _QUANTITIES[role].name, self._values(table, role, columns.faults)
+            if (own := columns.values.get(name)) is not None:  # girths stand in for the diameters that are lacking
+                values = np.where((own == 0) | np.isnan(own), values, own)
+            columns.values[name] = values
         self._fill_down(columns)
+        for role in labels:
+            if len(self.roles[role]) > 1:
+                labels[role] = self._within_scopes(table, self.roles[role][:-1], labels[role])
         if not self._rows_read:
+            self._require_clear_plot_area(table, columns.values)
             self.require_plausible(table, columns.values)
         self._rows_read += len(table.rows)
         for role in self._units:
@@ -120,10 +130,31 @@ class ColumnReader:
             columns.notes += _spelling_notes(labels["species"])
         return columns
 
+    def _within_scopes(self, table: Table, scopes: Headers, labels: pl.Series) -> pl.Series:
+        """Labels such as 'B/1' for plot 1 of stand B. An empty cell of a scope repeats the one above."""
+        for header in reversed(scopes):
+            scope = table.labels(header).forward_fill().fill_null(self._last_scope.get(header, ""))
+            self._last_scope[header] = scope[-1] if len(scope) else ""
+            labels = (scope + "/" + labels).alias(labels.name)
+        return labels
+
     def require_plausible(self, table: Table, values: dict[str, FloatArray]) -> None:
         if not was_read_before(table):
             from_section = {"dbh": self._assumed["d"]} if "d" in self._assumed else {}
             require_plausible(values, from_section | self._assumed, self._are_stems)
+
+    def _require_clear_plot_area(self, table: Table, values: dict[str, FloatArray]) -> None:
+        """Nobody measures a plot of 2.5 m2 to three decimals, so in '2,500' the mark may be for thousands."""
+        area = self._assumed.get("plot_area")
+        if area and area.unit == "m2" and not area.is_confirmed and (small := values["plot_area"] < 10).any():
+            cell = table.table[area.header][at := int(small.argmax())]
+            if isinstance(cell, str) and (parts := re.fullmatch(r"\s*([1-9])([.,])(\d{3})\s*", cell)):
+                raise DataError(
+                    f"The plot area {cell!r} may have a decimal mark or a thousands mark.",
+                    f"Row {table.rows[at]}, column {area.header!r}.",
+                    f'If it is {parts[1]}{parts[3]} m2, add --decimal "{"." if parts[2] == "," else ","}". '
+                    "If it has decimals, add --unit plot_area=ha or --unit plot_area=m2.",
+                )
 
     def stop_if_many(self, faults: Faults) -> None:
         faults.stop_if_many(self._rows_read)
@@ -133,7 +164,7 @@ class ColumnReader:
         parts = []
         for role in (role for role in (*LABELS, *_QUANTITIES) if role in self.roles):
             headers = self.roles[role]
-            theirs = headers[0] if len(headers) == 1 else f"mean of {' and '.join(headers)}"
+            theirs = "/".join(headers) if role in LABELS or len(headers) == 1 else f"mean of {' and '.join(headers)}"
             unit = self._units[role][0].unit if role in self._units else ""
             parts.append(role + (f" = {theirs}" if theirs != role else "") + (f" in {unit}" if unit else ""))
         breast_height = f"; breast height {self.breast_height:g} m" if self.breast_height != 1.3 else ""
@@ -143,7 +174,7 @@ class ColumnReader:
         """The standard columns, then the table's other columns as they were, then `row`."""
         found = columns.labels | {n: pl.Series(v, nan_to_null=True) for n, v in columns.values.items() if n in STANDARD}
         standard = [found[name].alias(name) for name in (*STANDARD, "status_code") if name in found]
-        used = {headers[0] for role, headers in self.roles.items() if role in STANDARD and len(headers) == 1}
+        used = {h[-1] for role, h in self.roles.items() if role in LABELS or (role in STANDARD and len(h) == 1)}
         others = [
             c
             for c in table.table.get_columns()

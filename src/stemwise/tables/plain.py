@@ -73,10 +73,14 @@ class Table:
         return len(unreadable) == 0 or int(np.count_nonzero(~np.isnan(values))) > len(unreadable)
 
     def unit(self, column: str) -> str | None:
-        """The unit that an option, the row of units or the header gives a column."""
+        """The unit that its cells, an option, the row of units or the header give a column."""
         header = self.header(column)
-        stated = self.units.get(header)
+        stated = self.stated_unit(header)
         return (stated and unit_named(stated)) or split_header(header)[1] or stated
+
+    def stated_unit(self, header: str) -> str | None:
+        """A unit that is given elsewhere than in the header, as it was written."""
+        return self.number_reader.unit(self.table.get_column(header)) or self.units.get(header)
 
     def find(self, *names: str) -> str | None:
         """The header that is the first of `names` to be found, whatever its case, accents, spaces and unit."""
@@ -115,7 +119,8 @@ def read_table(table: TableLike, **options: Any) -> Table:
     names = [renamed.get(h) or (f"{h}_original" if h in given.columns else h) for h in read.table.columns]
     new_name = dict(zip(read.table.columns, distinct(names)))
     units = {new_name[header]: unit for header in new_name if (unit := read.unit(header))}
-    result = replace(read, table=read.table.rename(new_name))
+    frame = read.table.rename(new_name)
+    result = replace(read, table=frame, number_reader=read.number_reader.for_table(frame))
     for name, unit in given.units.items():
         units[result.find(name) or new_name[read.header(name)]] = checked_unit(unit)
     return replace(result, units=units)

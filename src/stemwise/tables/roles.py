@@ -12,7 +12,7 @@ from stemwise.tables.headers import meanings, split_header, vocabulary
 from stemwise.tables.plain import Table
 from stemwise.tables.runs import first_rows
 
-Headers = tuple[str, ...]  # one column, or two crossed measurements that are averaged
+Headers = tuple[str, ...]  # one column; crossed measurements, which are averaged; or labels, which are joined
 Roles = dict[str, Headers]
 
 LABELS = ("tree", "plot", "stratum", "species", "stem", "status")
@@ -70,8 +70,8 @@ def _given_headers(table: Table, role: str, theirs: str) -> Headers:
     if not theirs:
         return ()
     parts = [theirs] if table.find(theirs) else theirs.split("+")
-    if len(parts) > 1 and role not in _CAN_BE_CROSSED:
-        raise OptionError(f"Only diameters and bark can be the mean of several columns, and not {role}.")
+    if len(parts) > 1 and role not in (*_CAN_BE_CROSSED, "tree", "plot", "stratum"):
+        raise OptionError(f"Only diameters, bark, tree, plot and stratum can take several columns, and not {role}.")
     return tuple(table.header(part.strip()) for part in parts)
 
 
@@ -99,11 +99,11 @@ def _preferred(role: str, candidates: list[Headers]) -> Headers:
     if (role,) in candidates and (f"{role} #2",) not in candidates:
         return (role,)
     if len(candidates) > 1 and role not in _BY_PREFERENCE:
-        raise _undecided(candidates, role, f"--column {role}={_typed(candidates[0])}")
+        raise _undecided(candidates, role, f"--column {role}={typed(candidates[0])}")
     return candidates[0]
 
 
-def _typed(headers: Headers) -> str:
+def typed(headers: Headers) -> str:
     text = "+".join(headers)
     return text if re.fullmatch(r"[\w+.]+", text) else f'"{text}"'
 
@@ -146,7 +146,7 @@ def _settle_sizes(table: Table, roles: Roles, whole: str, candidates: list[Heade
     for role in free:
         fitting = [headers for headers in candidates if varies[headers] == (role == section)]
         if len(fitting) > 1:
-            example = " ".join(f"--column {r}={_typed(headers)}" for r, headers in zip(free, fitting))
+            example = " ".join(f"--column {r}={typed(headers)}" for r, headers in zip(free, fitting))
             raise _undecided(fitting, " and which is ".join(_MEANING[r] for r in free), example)
         if fitting:
             roles[role] = fitting[0]
@@ -157,7 +157,7 @@ def _varies_within_trees(table: Table, roles: Roles, header: str) -> bool | None
     named = [role for role in ("tree", "plot", "stratum", "stem") if roles.get(role)]
     if not {"tree", "stem"} & set(named) or not len(table.rows):
         return None
-    first = first_rows(*(table.labels(roles[role][0]).forward_fill() for role in named))
+    first = first_rows(*(table.labels(header).forward_fill() for role in named for header in roles[role]))
     later = first != np.arange(len(first))
     if np.count_nonzero(later) < 0.4 * len(first):
         return None
@@ -178,9 +178,16 @@ def _without_redundant(table: Table, roles: Roles) -> Roles:
         "section_length": ["h", "h_percent"],
         **dict.fromkeys(("bark", "single_bark", "double_bark"), ("d_ub",)),
     }
-    roles = {role: headers for role, headers in roles.items() if not roles.keys() & needless.get(role, ())}
+    fills_gaps = ["girth"] if {"dbh", "girth"} <= roles.keys() and _fills_gaps(table, roles) else []
+    roles = {r: headers for r, headers in roles.items() if r in fills_gaps or not roles.keys() & needless.get(r, ())}
     if "section_length" not in roles:
         roles.pop("section", None)
     if not roles.keys() & {"d", "section_girth"}:
         roles = {role: headers for role, headers in roles.items() if not role.endswith("bark")}
     return roles
+
+
+def _fills_gaps(table: Table, roles: Roles) -> bool:
+    """Whether some trees were taped for girth in place of a dbh, or may be in a later batch."""
+    dbh, girth = (table.numbers_and_faults(roles[role][0])[0] for role in ("dbh", "girth"))
+    return bool(((girth > 0) & (~(dbh > 0) | (not table.is_whole))).any())

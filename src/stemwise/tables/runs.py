@@ -33,6 +33,9 @@ def first_rows(*keys: pl.Series) -> IntArray:
 
 
 def is_written_once(filled: BoolArray, starts: BoolArray) -> bool:
-    """Whether a column is filled only on the first row of each run, as where merged cells were saved."""
-    gaps = len(filled) - np.count_nonzero(filled)
-    return bool(2 * gaps >= len(filled) > 2 and filled[0] and not (filled & ~starts).any())
+    """Whether a column is filled only on the first row of each run, as where merged cells were saved.
+
+    A few values may be written again, as at the top of a new page.
+    """
+    written, again = np.count_nonzero(filled), np.count_nonzero(filled & ~starts)
+    return bool(len(filled) > 2 and len(filled) >= 2 * written and filled[0] and 5 * again <= written)

@@ -21,6 +21,7 @@ from stemwise.tables.suspects import AT_BREAST_HEIGHT, decimal_slips
 from stemwise.tables.wide import lengthened, stations_of
 
 _DIAMETERS = ("d", "d_ub")
+_OUT_OF_ROUND = 0.1  # how far crossed diameters may be from their mean
 _ONE_OF = (("tree",), ("h", "h_percent", "section_length"), ("d", "d_ub", "section_girth"), ("height",))
 
 
@@ -118,20 +119,26 @@ def _sections(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
 
 
 def _settle_tree_sizes(columns: Columns, stems: IntArray, reader: ColumnReader, aside: Faults) -> None:
-    def settle(name: str, unit: str) -> None:
+    """A stray dbh or height is a slip, and is mended, unless its row seems to have been measured on another tree."""
+
+    def settle(name: str, unit: str) -> BoolArray:
         written, header = columns.values[name], reader.header(name)
         agreed, undecided = agreed_value(written, stems)
         columns.values[name] = agreed
         aside.add(undecided, f"{header} changes from row to row within the tree", hint=reader.advice(name, "tree"))
         aside.add(np.isnan(agreed) & ~undecided, f"the tree has no {header}", hint=reader.advice(name))
         what = f"{header} differs from the tree's other rows"
-        columns.faults.add(
-            np.abs(written - agreed) > 0, what, lambda at: f"{agreed[at]:g} {unit} is used for {written[at]:g}"
-        )
+        strays = np.abs(written - agreed) > 0
+        columns.faults.add(strays, what, lambda at: f"{agreed[at]:g} {unit} is used for {written[at]:g}")
+        return strays
 
-    settle("height", "m")
-    if "dbh" in columns.values:
-        settle("dbh", "cm")
+    strays = [settle(name, unit) for name, unit in (("height", "m"), ("dbh", "cm")) if name in columns.values]
+    if (is_stray := np.any(strays, axis=0)).any():
+        is_foreign = np.sum(strays, axis=0) == 2
+        if "h" in columns.values:
+            is_foreign |= is_stray & pl.DataFrame({"stem": stems, "h": columns.values["h"]}).is_duplicated().to_numpy()
+        what = f"the row seems to be of another tree, as its sizes are not those of this {reader.header('tree')}"
+        aside.add(is_foreign, what, hint="Give each tree a number of its own.")
 
 
 def _place_mid_log(columns: Columns, stems: IntArray, aside: Faults) -> None:
@@ -169,6 +176,10 @@ def _take_dbh_from_sections(
         )
     count = np.bincount(stems[at], minlength=len(stems))
     values["dbh"] = (np.bincount(stems[at], d[at], len(stems)) / np.where(count, count, np.nan))[stems]
+    disagrees = np.zeros(len(stems), bool)
+    disagrees[at] = np.abs(d[at] / values["dbh"][at] - 1) > _OUT_OF_ROUND
+    what = f"the tree has very different diameters at {level:g} m, as if two had one number"
+    aside.add(in_stems_with(disagrees, stems), what, hint="Give each tree a number of its own, or add a column of dbh.")
     aside.add(
         np.isnan(values["dbh"]), f"the tree has no diameter at {level:g} m", hint="Add a column with each tree's dbh."
     )
@@ -248,7 +259,8 @@ def _lists(columns: Columns, aside: Faults) -> tuple[pl.DataFrame, pl.DataFrame]
 def _cautions(frame: pl.DataFrame, stems: IntArray, mended: pl.DataFrame) -> list[str]:
     notes = []
     if len(mended):
-        notes.append(f"A faulty value was replaced or left out in {rows_named(mended['row'].to_numpy())}.")
+        first, rows = mended["reason"][0], rows_named(mended["row"].to_numpy())
+        notes.append(f"A faulty value was replaced or left out in {rows}{', first' * (len(mended) > 1)}: {first}.")
     if (slips := decimal_slips(frame, stems)).any():
         notes.append(f"The decimal point may have slipped in {rows_named(frame['row'].to_numpy()[slips])}.")
     return [*notes, "See stemwise check."] if notes else []

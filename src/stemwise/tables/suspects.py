@@ -39,9 +39,7 @@ def suspicious_sections(table: pl.DataFrame, breast_height: float) -> pl.DataFra
 def suspicious_trees(table: pl.DataFrame) -> pl.DataFrame:
     """The columns `row`, `tree` and `reason`, for the table of a `Trees`."""
     found, dbh = Faults(table["row"].to_numpy()), table["dbh"].to_numpy()
-    if np.count_nonzero(dbh > 0) >= _FEWEST_TREES:
-        largest = np.nanquantile(dbh, 0.98, method="lower")
-        found.add(dbh > _SLIP * largest, "the decimal point may have slipped in dbh", lambda at: f"{dbh[at]:.4g} cm")
+    found.add(slipped_dbh(dbh), "the decimal point may have slipped in dbh", lambda at: f"{dbh[at]:.4g} cm")
     height = table["height"].to_numpy() if "height" in table.columns else np.full(len(dbh), np.nan)
     if np.count_nonzero(dbh * height > 0) >= _FEWEST_TREES:
         shape = np.log(height) - 2 / 3 * np.log(dbh + 1)  # about constant from saplings to large trees
@@ -52,6 +50,14 @@ def suspicious_trees(table: pl.DataFrame) -> pl.DataFrame:
         repeats = table.select(~key.is_first_distinct() & pl.col("tree").is_not_null()).to_series()
         found.add(repeats.to_numpy(), "the tree's number was used before")
     return found.listed(table.get_column("tree", default=None))
+
+
+def slipped_dbh(dbh: FloatArray) -> BoolArray:
+    """Trees several times as thick as nearly all the others."""
+    sample = dbh[:: 1 + len(dbh) // 20_000]
+    if np.count_nonzero(sample > 0) < _FEWEST_TREES:
+        return np.zeros(len(dbh), bool)
+    return dbh > _SLIP * np.nanquantile(sample, 0.98, method="lower")
 
 
 def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:

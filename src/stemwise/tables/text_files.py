@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError
-from stemwise.tables.grid import HEAD_ROWS, Block, Heading, data_rows, find_heading, without_empty_margins
+from stemwise.tables.grid import Block, data_rows
+from stemwise.tables.heading import HEAD_ROWS, Heading, find_heading, without_empty_margins
 from stemwise.tables.options import ReadOptions
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -186,10 +187,13 @@ def _cells(text: str, skip_lines: int, separator: str, heading: Heading, source:
 def _require_no_surplus(cells: pl.DataFrame, first_row: int, source: str) -> None:
     surplus = cells[_SURPLUS]
     if surplus.null_count() < len(cells) and (filled := surplus.str.contains(r"\S")).any():
+        hint = "Look there for a decimal comma or other separator inside a cell, or add --separator."
+        if filled.sum() == cells.to_series().count() == cells.to_series().drop_nulls().n_unique() > 1:
+            hint += " If the first column holds R's row names, give it a header, or write with row.names = FALSE."
         raise DataError(
             f"{source} has more cells in a row than the {cells.width - 1} in its header.",
             f"Row {first_row + int(filled.arg_max() or 0)}.",
-            "Look there for a decimal comma or other separator inside a cell, or add --separator.",
+            hint,
         )
 
 

@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError
+from stemwise.tables.grid import rows_named
 from stemwise.tables.headers import meanings, squeezed
 from stemwise.tables.measures import ColumnReader, Columns, with_original_rows
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table, TableLike, reading_lines, tables
 from stemwise.tables.roles import Roles, assign_roles, missing_column
+from stemwise.tables.scopes import plot_headers
 from stemwise.tables.status import statuses, unknown_codes_message
+from stemwise.tables.suspects import slipped_dbh
 
 _SETTLING_ROWS = 50_000  # however small the batches, the reading is settled on about this many rows or more
 
@@ -81,6 +84,10 @@ def _read(source: TableLike, required: Sequence[str], options: ReadOptions, bloc
         _empty_contradictions(columns, reader)
         reader.stop_if_many(columns.faults)
         unknown = _read_status(table, columns, options)
+        if "dbh" in columns.values and (slips := slipped_dbh(columns.values["dbh"])).any():
+            columns.notes.append(
+                f"The decimal point may have slipped in {reader.header('dbh')}, {rows_named(table.rows[slips])}."
+            )
         description = description or reader.description(table)
         yield Trees(
             reader.frame(table, columns),
@@ -98,6 +105,8 @@ def _tree_roles(table: Table, roles: Roles, required: Sequence[str], options: Re
     if not roles.keys() & {"h", "h_percent"}:  # with no heights on the stem, a column such as 'CI' is something else
         unused |= {"d", "d_ub", "section_girth", "bark", "single_bark", "double_bark"} - {*required, *options.columns}
     roles = {role: headers for role, headers in roles.items() if role not in unused}
+    if "plot" in roles and "plot" not in options.columns and "h" not in roles:
+        roles["plot"] = plot_headers(table, roles)
     header = roles.get("status", ("status",))[0]
     is_guess = meanings("weak_headers").get(squeezed(header)) == "status"
     if is_guess and "status" not in options.columns and not options.status_codes:

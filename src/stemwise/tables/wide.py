@@ -47,7 +47,7 @@ def _station(table: Table, header: str) -> Station | None:
     if role not in ("d", "d_ub", "bark"):
         return None
     role = "d_ub" if (parts[4] or "").lower() in ("ub", "sc") else role
-    stated = table.units.get(header)
+    stated = table.stated_unit(header)
     position = float(re.sub("[,_]", ".", parts[2]))
     return Station(header, role, position, parts[3] and unit_named(parts[3]), (stated and unit_named(stated)) or unit)
 

@@ -12,7 +12,8 @@ import polars as pl
 from stemwise.errors import DataError, OptionError, did_you_mean
 from stemwise.tables import limits
 from stemwise.tables.cells import number_in
-from stemwise.tables.grid import HEAD_ROWS, Block, data_rows, find_heading, without_empty_margins
+from stemwise.tables.grid import Block, data_rows
+from stemwise.tables.heading import HEAD_ROWS, find_heading, without_empty_margins
 
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
 _TRIM_HINT = "Delete stray cells far from the table, or save the sheet as CSV."
