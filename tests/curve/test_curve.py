@@ -189,3 +189,30 @@ def test_the_command_fits_groups_and_never_overwrites_its_input(tmp_path):
     assert pl.read_csv(tmp_path / "plots.csv", infer_schema=False)["status"].to_list() == ["ok"] * 3
     with pytest.raises(SystemExit, match="is an input"):
         main(["fit", str(source), MEYER, "--out", str(source)])
+
+
+@pytest.mark.parametrize(("header", "code"), [("height", 0), ("HT", 0), ("y", -9999)])
+def test_codes_for_not_measured_are_left_out_and_listed(header, code):
+    is_gap = np.arange(len(X)) % 3 > 0
+    coded = pl.DataFrame({"x": X, header: np.where(is_gap, code, GROWTH["y"])})
+    curve = sw.fit_curve(MEYER.replace("y", header), coded)
+    assert curve.coefficients == pytest.approx(sw.fit_curve(MEYER, GROWTH.filter(~is_gap)).coefficients)
+    assert "Left out 40 of 60 rows" in curve.cautions[0]
+
+
+def test_zeros_and_negative_numbers_of_other_columns_are_values():
+    assert sw.fit_curve("y ~ a + b*x", table([0, -50, -99, -140], [0, 1, 2, 3])).fit.rows == 4
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice", "meant"),
+    [
+        ("log(y - 1,3) ~ a + b/x", "Decimals take a point", "log(y - 1, 3) ~ a + b/x"),
+        ("y ~ a*max(x - 1,3, 0)^b", "Decimals take a point", "y ~ a*max(x - 1,3)^b"),
+        ("y ~ a*(1 - e^(-b*x))", "Write exp", "y ~ a*(1 - exp(-e*x))"),
+    ],
+)
+def test_formulas_that_would_be_fitted_as_something_else_are_refused(formula, advice, meant):
+    with pytest.raises(sw.StemwiseError, match=advice):
+        sw.fit_curve(formula, GROWTH)
+    assert np.isfinite(sw.fit_curve(meant, GROWTH).sse)

@@ -131,3 +131,8 @@ def test_specimens_without_a_tree_are_groups_of_their_own(example):
 def test_unusable_tables_get_a_clear_message(example, change, options, message):
     with pytest.raises(sw.StemwiseError, match=message):
         sw.read_specimens(change(example), **options)
+
+
+def test_a_code_for_missing_in_a_column_of_unknown_kind_is_not_a_value():
+    table = sw.example_specimens().with_columns(score=pl.Series([-9999, *range(39)]))
+    assert sw.read_specimens(table, targets="score").set_aside["row"].to_list() == [1]

@@ -10,6 +10,9 @@ from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.curve.relation import Relation, column_formula
 from stemwise.errors import DataError
 from stemwise.solve.least_squares import usable_rows
+from stemwise.tables.cells import is_missing_code
+from stemwise.tables.grid import rows_named
+from stemwise.tables.headers import is_tree_size
 from stemwise.tables.plain import Table
 
 
@@ -31,6 +34,10 @@ class Observations:
         columns = {name: table.numbers(name) for name in (relation.response, *relation.inputs)}
         y, labels = relation.left(columns), group_labels(table, by)
         faults = {f"{name} is empty": ~np.isfinite(values) for name, values in columns.items()}
+        for name, values in columns.items():
+            faults[f"{name} holds a code for missing"] = is_missing_code(values)
+            if is_tree_size(name):
+                faults[f"{name} is 0, which stands for not measured"] = values == 0
         faults |= {f"{label.name} is empty": label.is_null().to_numpy() for label in labels}
         faults.setdefault(f"{relation.left.text} is undefined", ~np.isfinite(y))
         weight = None if weights is None else _weights(table, weights)
@@ -57,9 +64,7 @@ class Observations:
         said = []
         if len(self.used) < len(self.y):
             for reason, rows in self.set_aside.group_by("reason", maintain_order=True).agg("row").iter_rows():
-                listed = ", ".join(map(str, rows[:5])) + f" and {len(rows) - 5:,} more" * (len(rows) > 5)
-                share = f"{len(rows):,} of {len(self.y):,} rows"
-                said.append(f"Left out {share}, where {reason}: row{'s' * (len(rows) > 1)} {listed}.")
+                said.append(f"Left out {len(rows):,} of {len(self.y):,} rows, where {reason}: {rows_named(rows)}.")
         if self.relation.is_transformed and not self.relation.has_mean:
             said.append(
                 f"Predictions are medians, as {self.relation.left.text} allows no bias correction. "

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from stemwise.errors import FormulaError, did_you_mean
-from stemwise.formula.expression import Expr, as_expr, substitute, symbol
+from stemwise.formula.expression import Expr, as_expr, substitute, symbol, walk
 from stemwise.formula.parsing import parse_expression
 from stemwise.formula.printing import steps, to_sympy
 from stemwise.formula.program import Program
@@ -52,6 +52,12 @@ class Formula(Record, kind="formula"):
                     hint=f"{did_you_mean(name, columns)} A coefficient is one letter with optional digits, "
                     "or is listed under coefficients.",
                 )
+        powers = (node for node in walk([expression]) if node.op == "power")
+        if "e" not in (*inputs, *coefficients) and any(node.args[0] is symbol("e") for node in powers):
+            raise FormulaError(
+                "In e^..., e would be fitted like any other letter.",
+                hint="Write exp(...) for the exponential, or list e under coefficients.",
+            )
         return cls(_text(expression), inputs, tuple(name for name in names if name not in inputs))
 
     @property

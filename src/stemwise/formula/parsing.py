@@ -152,6 +152,12 @@ class _Reader:
 
     def _call(self, spelling: str, args: list[Expr]) -> Expr:
         name = spelling.lower()
+        # With a decimal comma, log(h - 1,3) would pass for a logarithm to base 3.
+        may_be_split = len(args) > (1 if name == "log" else 2) and name in ("log", "min", "max", "pmin", "pmax")
+        if may_be_split and (number := re.search(r"(?<![\w.])\d+,\d+", self.text)):
+            raise self.error(
+                f"{number[0]} may be one number or two", "Decimals take a point. Between arguments, put a space too."
+            )
         match name, args:
             case "pi", []:
                 return as_expr(math.pi)

@@ -9,6 +9,7 @@ import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import DataError, OptionError, did_you_mean
+from stemwise.tables.cells import is_missing_code
 from stemwise.tables.faults import Faults
 from stemwise.tables.headers import squeezed
 from stemwise.tables.options import ReadOptions
@@ -48,7 +49,7 @@ class Sheet:
             self.columns[header] = self._described(header, _known_unit(unit))
 
     def _described(self, header: str, unit: str = "") -> Variable:
-        unit = unit or self.table.units.get(header) or split_unit(header)[1]
+        unit = unit or self.table.stated_unit(header) or split_unit(header)[1]
         quantity = quantity_of(self._names[header], unit)
         return Variable(header, quantity, unit_spelled(unit, quantity))
 
@@ -146,7 +147,8 @@ class Sheet:
     def _impossible(self, variable: Variable, values: FloatArray) -> BoolArray:
         if not (kind := kind_of(variable.quantity)):
             self.faults.add(too_large := np.abs(values) > LARGEST, f"{variable.name!r} is too large to be measured")
-            return too_large
+            self.faults.add(coded := is_missing_code(values), f"{variable.name!r} holds a code for missing")
+            return too_large | coded
         low, high = kind.limits(variable.unit)
         impossible = (values <= low) | (values > high)
         names = " and ".join(repr(source.name) for source in variable.sources)
