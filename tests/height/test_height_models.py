@@ -183,3 +183,21 @@ def test_the_galm_protocol_runs_both_methods(trees, tmp_path):
     assert len(runs) == 24
     assert runs.filter(method="search")["hit"].all()
     assert_allclose(runs["rmse"] ** 2 * 30, runs["sse"])
+
+
+@pytest.mark.parametrize("name", ["auto", "mixed", "log(height - 1.3) ~ a + b/dbh"])
+def test_a_tree_of_exactly_breast_height_is_left_out_of_the_fit_and_keeps_its_height(name, trees):
+    with_it = pl.concat([trees, trees.head(1).with_columns(dbh=0.5, height=1.3)])
+    model = sw.fit_height(with_it, name)
+    assert model.rows == trees["height"].count()
+    assert "Heights left out: 1 " in model.cautions[-1]
+    assert sw.fill_heights(with_it, model).select("height", "height_source").row(-1) == (1.3, "measured")
+
+
+def test_a_felled_tree_counts_once_however_many_sections_it_has():
+    sections = sw.read_stems(sw.example_stems()).table.drop("row")
+    each_once = sections.unique("tree", maintain_order=True).drop("h", "d", "d_ub", strict=False)
+    slipped = sections.with_columns(sections["height"].clone().scatter(3, 40.0))
+    model, expected = (sw.fit_height(table, "naslund") for table in (slipped, each_once))
+    assert model.rows == len(each_once)
+    assert model.standard_errors == pytest.approx(expected.standard_errors)

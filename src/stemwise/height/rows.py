@@ -20,7 +20,24 @@ DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
 def read_heights(table: TableLike | Trees, **options: Any) -> Trees:
     """Trees to fit to."""
     trees = read_trees(table, required=("dbh", "height"), **options)
-    return replace(trees, table=measured_only(trees))
+    return _one_row_a_tree(replace(trees, table=measured_only(trees)))
+
+
+def _one_row_a_tree(trees: Trees) -> Trees:
+    """In a table of stem sections a tree must count once, and not once for each of its sections."""
+    table, along_stem = trees.table, [name for name in ("h", "d", "d_ub") if name in trees.table]
+    if "h" not in along_stem or len(along_stem) < 2 or "tree" not in table:
+        return trees
+    labels = [name for name in ("stratum", "plot", "species", "tree", "stem") if name in table]
+    sizes = pl.struct(*labels, "dbh", "height")
+    # Sizes on one row alone, among a tree's many, are a slip.
+    alike = table.select(*labels, sections=pl.len().over(sizes))
+    is_slip = alike.select((pl.col("sections") == 1) & (pl.col("sections").max().over(labels) > 2)).to_series()
+    kept = table.filter(sizes.is_first_distinct(), ~is_slip)
+    if len(kept) == len(table):
+        return trees
+    note = f"The rows are sections of stems, so each of the {len(kept):,} trees counts once."
+    return replace(trees, table=kept.drop(along_stem), reading=(*trees.reading, note))
 
 
 def measured_only(trees: Trees) -> pl.DataFrame:
