@@ -143,3 +143,8 @@ def test_imperial_results_read_back_as_metric():
     assert shown.columns == ["tree", "dbh_in", "height_ft", "volume_ft3", "basal_area_ft2_per_ac", "n_per_ac"]
     assert shown.row(0)[1:] == pytest.approx((10, 100, 35.3146667, 4.356, 0.40468564))
     assert sw.read_trees(shown).table.select("dbh", "height").row(0) == (25.4, 30.48)
+
+
+def test_trees_remember_the_units_that_they_were_read_in():
+    read = sw.read_trees({"DBH (in)": [10.0], "height": [60.0]}, units={"height": "ft"})
+    assert read.units == {"dbh": "in", "height": "ft"}

@@ -99,6 +99,10 @@ class ColumnReader:
     def headers(self) -> dict[str, str]:
         return {role: "+".join(headers) for role, headers in self.roles.items()}
 
+    @property
+    def units(self) -> dict[str, str]:
+        return {name: assumed.unit for name, assumed in self._assumed.items()}
+
     def header(self, name: str) -> str:
         """The user's name for a standard column, quoted."""
         return repr(self._assumed[name].header if name in self._assumed else self.roles.get(name, (name,))[0])

@@ -32,6 +32,7 @@ class Trees:
     source: str
     headers: dict[str, str] = field(default_factory=dict)  # the user's header for each standard name
     unknown_codes: tuple[str, ...] = ()  # of status; their rows have a null `status`
+    units: dict[str, str] = field(default_factory=dict)  # those that the sizes were read in, by standard name
 
     def require_known_status(self) -> None:
         """For work whose result depends on which trees are alive."""
@@ -97,6 +98,7 @@ def _read(source: TableLike, required: Sequence[str], options: ReadOptions, bloc
             table.source,
             reader.headers,
             unknown,
+            reader.units,
         )
 
 
