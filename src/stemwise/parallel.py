@@ -51,6 +51,11 @@ def progress(listener: Listener) -> Iterator[None]:
         yield
 
 
+def require_seed(seed: int) -> None:
+    if seed < 0:
+        raise OptionError(f"The seed must be 0 or more, not {seed}.")
+
+
 def seed_for(seed: int, *identity: object) -> int:
     """A task's own seed, from what the task is and not from when or where it runs."""
     return zlib.crc32("\x1f".join(map(str, (seed, *identity))).encode())

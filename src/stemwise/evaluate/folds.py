@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from stemwise.arrays import BoolArray, IntArray
 from stemwise.errors import DataError, OptionError
+from stemwise.parallel import require_seed
 
 ALWAYS_TRAINS = -1
 
@@ -32,6 +33,7 @@ def assign_folds(
     """
     _, first_row, group = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
     count = len(first_row)
+    require_seed(seed)
     if folds < 2:
         raise OptionError(f"The number of folds must be 2 or more, not {folds}.")
     if test_share is not None and not 0 < test_share < 1:
