@@ -12,7 +12,7 @@ from stemwise.errors import OptionError
 
 def height(
     *trees: Path,
-    out: Path = Path("result"),
+    out: Path = Path("height-result"),
     models: str | None = None,
     formula: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
     hold_out: Literal["plots", "trees"] | None = None,

@@ -14,7 +14,7 @@ def wood(
     categories: str | None = None,
     group: str | None = None,
     derive: bool = True,
-    out: Path = Path("result"),
+    out: Path = Path("wood-result"),
     models: str | None = None,
     protocol: Literal["eucalyptus"] | None = None,
     folds: int | None = None,
