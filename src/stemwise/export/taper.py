@@ -147,10 +147,11 @@ def _debarking(tree: Tree, shape: StemShape) -> Callable[[Any], Any]:
 
 
 def _is_inside(shape: StemShape, cohort: Cohort) -> Any:
-    extent = shape.extents[cohort.species]
+    ranges = shape.extents[cohort.species].ranges(dbh=cohort.dbh, height=cohort.height, **cohort.covariates)
+    names = ["dbh", "height", *(f"column_{place}" for place in range(1, len(ranges) - 1))]  # a header may be any text
     return every(
-        within(getattr(cohort, name), *map(constant, (f"least_{name}", f"greatest_{name}"), getattr(extent, name)))
-        for name in ("dbh", "height")
+        within(values, constant(f"least_{name}", least), constant(f"greatest_{name}", greatest))
+        for name, (_, values, least, greatest) in zip(names, ranges)
     )
 
 

@@ -63,7 +63,8 @@ def result_blocks(ranking: TaperRanking) -> list[Block]:
         else "Its errors are"
     )
     if best["rank"] > 1:
-        why += ", leaving out those whose stems rise or cannot be cut into logs,"
+        unfit = "cannot be trusted above the measurements" if ranking.sample.stops_short else "cannot be cut into logs"
+        why += f", leaving out those whose stems rise or {unfit},"
     why += f" on trees that it was not fitted to ({_splitting(ranking)})."
     if tied := ranked.filter("tied_with_best")["model"].to_list():
         why += f" These data cannot tell it apart from {', '.join(tied)}."
@@ -228,7 +229,13 @@ def _calibration_blocks(ranking: TaperRanking) -> list[Block]:
 
 
 def _set_aside_blocks(ranking: TaperRanking) -> list[Block]:
-    if (rows := ranking.stems.set_aside).is_empty():
-        return ["No row was set aside."]
-    headers = {"row": "Row in the file", "tree": "Tree", "reason": "Reason"}
-    return [f"{len(rows)} rows were set aside.", Table(rows, headers=headers, formats={"row": "d"})]
+    listed = partial(
+        Table, headers={"row": "Row in the file", "tree": "Tree", "reason": "Reason"}, formats={"row": "d"}
+    )
+    rows, mended = ranking.stems.set_aside, ranking.stems.mended
+    blocks: list[Block] = ["No row was set aside."]
+    if len(rows):
+        blocks = [f"Rows set aside: {len(rows):,}.", listed(rows)]
+    if len(mended):
+        blocks += [f"Rows kept, with a faulty value replaced or left out: {len(mended):,}.", listed(mended)]
+    return blocks

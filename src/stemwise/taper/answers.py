@@ -53,7 +53,10 @@ def diameter_interval(
         variance = variance + variation.noise_at(position) * variation.scale(trees) ** 2
 
     estimate = diameter(shape, trees, h, bark)
-    variance = variance * shape.bark_ratio(h, trees, bark) ** 2
+    ratio = shape.bark_ratio(h, trees, bark)
+    variance = variance * ratio**2
+    if of == "tree" and shape.bark:
+        variance += (estimate * (1 - ratio) * shape.bark.row_scatter) ** 2
     variance += _height_variance(lambda some: diameter(shape, some, h, bark), shape, trees, height_sd)
     margin = _quantile(level, variation.freedom) * np.sqrt(variance)
     return np.stack([estimate, np.maximum(estimate - margin, 0), estimate + margin])
@@ -68,13 +71,16 @@ def volume_interval(
     heights = knot_heights(trees.height, shape.breast_height)
     diameters = stems.diameter(heights)
     borders = np.clip(np.vstack([heights[:1], (heights[1:] + heights[:-1]) / 2, heights[-1:]]), bottom, top)
-    slopes = 2 * AREA_PER_SQUARED_CM * diameters * np.diff(borders, axis=0) * shape.bark_ratio(heights, trees, bark)
-    weights = slopes.T @ AT_KNOTS
+    slopes = 2 * AREA_PER_SQUARED_CM * diameters * np.diff(borders, axis=0)
+    ratios = shape.bark_ratio(heights, trees, bark)
+    weights = (slopes * ratios).T @ AT_KNOTS
     if "top_diameter" in ends:
         weights += _moving_top(shape, trees, top, bark) * ((bottom < top) & (top < ends["top"]))[:, None]
     variance = _form_variance(shape, trees, weights, of)
     if of == "tree":  # bumps about the line, taken as independent from one corner to the next
         variance = variance + weights**2 @ variation.noise * variation.scale(trees) ** 2
+        if shape.bark and shape.side(bark) == "under":
+            variance += (np.sum(slopes * diameters * (1 - ratios), axis=0) * shape.bark.tree_scatter) ** 2
     variance = variance + _height_variance(lambda some: volume(shape, some, bark, **ends), shape, trees, height_sd)
     # Symmetric in the square root, as a volume is a squared diameter.
     root = np.sqrt(estimate)

@@ -18,6 +18,7 @@ from stemwise.parallel import run_tasks
 from stemwise.taper.catalogue import EQUATIONS
 from stemwise.taper.error_structures import with_error_structure
 from stemwise.taper.fitting import MODELS, candidate, checked_stems, completed, fit_shape, predict_fold
+from stemwise.taper.knot_profile import KnotProfile
 from stemwise.taper.network_search import TEST_SHARE, SearchPlan, search_diameters
 from stemwise.taper.ranking import TaperRanking
 from stemwise.taper.sample import Sample, measured_rows, sample_of
@@ -148,6 +149,9 @@ def _ranking(
     rising = [name for name, rise in rises.items() if rise > MARKED_RISE]
     scored = np.where(sample.below_tip, fold, ALWAYS_TRAINS)
     barred = [*rising, *own] if fits.keys() - {*rising, *own} else rising  # the best should serve for logs too
+    steady = [name for name, (shape, _) in fits.items() if isinstance(shape.profile, KnotProfile)]
+    if steady and sample.stops_short:  # formulas that tie on the lower stem can differ by a third in volume
+        barred = [name for name in fits if name not in steady]
     table = rank_models(sample.d, held_out, scored, sample.tree, barred=barred)
     details = pl.DataFrame(
         {

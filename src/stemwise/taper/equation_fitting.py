@@ -9,6 +9,7 @@ import numpy as np
 from stemwise.errors import FitError, FormulaError
 from stemwise.formula.equation import Formula
 from stemwise.formula.expression import substitute, symbol
+from stemwise.formula.parsing import split_sides
 from stemwise.formula.printing import steps
 from stemwise.solve.least_squares import fit_formula
 from stemwise.taper.catalogue import HRADETZKY_POWERS, TaperEquation, hradetzky_formula
@@ -21,7 +22,7 @@ MIN_TREES_PER_SPECIES = 8
 
 def typed_equation(text: str, covariates: tuple[str, ...] = ()) -> TaperEquation:
     """A user's `d ~ formula` in `h`, `dbh`, `height` and any further tree columns."""
-    response, _, right = text.partition("~")
+    response, right = split_sides(text)
     if response.strip() not in ("d", "d_ub"):
         raise FormulaError(
             f"A taper formula gives the diameter, and this one gives {response.strip()!r}.", hint="Write d ~ ..."
@@ -34,6 +35,11 @@ def typed_equation(text: str, covariates: tuple[str, ...] = ()) -> TaperEquation
             f"{min(mistaken)!r} would be fitted as a coefficient.", hint="Write dbh, height, and h/height in full."
         )
     return TaperEquation(text, formula, "your own formula", "", closes=False)
+
+
+def stated_bark(name: str) -> str | None:
+    """The side of the bark that a model's name fixes, as `d_ub ~ ...` does. A plain `d` may be either."""
+    return "under" if "~" in name and split_sides(name)[0].strip() == "d_ub" else None
 
 
 def fit_equation(

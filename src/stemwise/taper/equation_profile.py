@@ -50,6 +50,9 @@ class EquationProfile(Profile, kind="equation_profile"):
     def equation_of(self, species: int) -> SpeciesEquation:
         return (self.own[species] if 0 <= species < len(self.own) else None) or self.pooled
 
+    def uses(self, column: str) -> bool:
+        return any(column in equation.formula.inputs for equation in (self.pooled, *self.own) if equation)
+
     def raw(self, h: FloatArray, trees: Cohort) -> FloatArray:
         equation = self.equation_of(trees.species)
         return equation.formula({**equation.values(trees), "h": h})

@@ -14,17 +14,25 @@ from stemwise.taper.sample import Sample
 
 @dataclass(frozen=True)
 class Extent(Record, kind="extent"):
-    """Least and greatest dbh [cm] and height [m]."""
+    """Least and greatest dbh [cm] and height [m], and the same of each covariate, after its name."""
 
     reach: Reach
     dbh: tuple[float, float] = (0.0, np.inf)
     height: tuple[float, float] = (0.0, np.inf)
+    covariates: tuple[tuple[str, float, float], ...] = ()
 
-    def excludes(self, dbh: FloatArray, height: FloatArray) -> BoolArray:
-        return (dbh < self.dbh[0]) | (dbh > self.dbh[1]) | (height < self.height[0]) | (height > self.height[1])
+    def ranges(self, **inputs: FloatArray) -> list[tuple[str, FloatArray, float, float]]:
+        """The name, values, least and greatest of each of these `inputs`."""
+        spans = [("dbh", *self.dbh), ("height", *self.height), *self.covariates]
+        return [(name, inputs[name], least, greatest) for name, least, greatest in spans if name in inputs]
+
+    def excludes(self, dbh: FloatArray, height: FloatArray, **covariates: FloatArray) -> BoolArray:
+        ranges = self.ranges(dbh=dbh, height=height, **covariates)
+        return np.any([(values < least) | (values > greatest) for _, values, least, greatest in ranges], axis=0)
 
     def __str__(self) -> str:
-        return "dbh {:.1f} to {:.1f} cm, height {:.1f} to {:.1f} m".format(*self.dbh, *self.height)
+        sizes = "dbh {:.1f} to {:.1f} cm, height {:.1f} to {:.1f} m".format(*self.dbh, *self.height)
+        return sizes + "".join(f", {name} {least:g} to {greatest:g}" for name, least, greatest in self.covariates)
 
 
 def extents_of(sample: Sample, defined: BoolArray | None = None) -> tuple[Extent, ...]:
@@ -45,4 +53,9 @@ def fitted_extents(profile: Profile, sample: Sample) -> tuple[tuple[Extent, ...]
 def _extent(sample: Sample) -> Extent:
     dbh, height = sample.rows.dbh, sample.rows.height
     reach = Reach(float(sample.h.min()), float(np.max(sample.h / height)), sample.breast_height)
-    return Extent(reach, (float(dbh.min()), float(dbh.max())), (float(height.min()), float(height.max())))
+    covariates = tuple((name, *_span(values)) for name, values in sample.rows.covariates.items())
+    return Extent(reach, _span(dbh), _span(height), covariates)
+
+
+def _span(values: FloatArray) -> tuple[float, float]:
+    return float(values.min()), float(values.max())

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from stemwise.arrays import BoolArray, FloatArray
-from stemwise.errors import DataError, require_choice
+from stemwise.errors import DataError, FormulaError, require_choice
 from stemwise.evaluate.folds import assign_folds, held_out_masks
-from stemwise.parallel import one_blas_thread, run_tasks
+from stemwise.parallel import one_blas_thread, require_seed, run_tasks
 from stemwise.tables.stems import Stems, read_stems
 from stemwise.taper.auto import fit_auto
-from stemwise.taper.bark import fit_bark
+from stemwise.taper.bark import bark_cautions, fit_bark
 from stemwise.taper.catalogue import EQUATIONS, TaperEquation
-from stemwise.taper.equation_fitting import fit_equation, typed_equation
+from stemwise.taper.equation_fitting import fit_equation, stated_bark, typed_equation
+from stemwise.taper.equation_profile import EquationProfile
 from stemwise.taper.evolved import fit_evolved
 from stemwise.taper.extent import fitted_extents
 from stemwise.taper.learners import fit_taper_learner
@@ -101,7 +102,8 @@ def fit_taper(
     over bark where the stems have it, with a bark model on top; `bark="under"` fits under-bark diameters directly.
     Species are told apart unless `pool`. `covariates` names further numeric tree columns, such as age.
     """
-    sample = sample_of(checked_stems(stems), bark, pool, covariates)
+    require_seed(seed)
+    sample = sample_of(checked_stems(stems), bark or stated_bark(model), pool, covariates)
     with one_blas_thread():
         return completed(sample, model, seed, settings, fit_shape(sample, model, seed, settings))
 
@@ -137,11 +139,28 @@ def completed(
         name,
         replace(shape, bark=fit_bark(sample), variation=variation),
         sample.species,
-        tuple(sample.rows.covariates),
+        _covariates_used(shape.profile, sample),
         chosen.source,
-        shape.profile.cautions,
+        (*_sample_cautions(sample), *bark_cautions(sample), *shape.profile.cautions),
         sse,
     )
+
+
+def _covariates_used(profile: Profile, sample: Sample) -> tuple[str, ...]:
+    """An equation that ignores a column must not ask for it of every standing tree."""
+    return tuple(
+        name for name in sample.rows.covariates if not isinstance(profile, EquationProfile) or profile.uses(name)
+    )
+
+
+def _sample_cautions(sample: Sample) -> list[str]:
+    cautions = list(sample.notes)
+    if sample.stops_short:
+        cautions.append(
+            "Most stems were measured on their lower half only. Their form above that is assumed, and the errors and "
+            "intervals here do not test it."
+        )
+    return cautions
 
 
 def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> tuple[StemShape, float]:
@@ -151,6 +170,8 @@ def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any])
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
         for setting in settings:
             require_choice(f"setting of {name}", setting, [p.name for p in parameters if p.kind == p.KEYWORD_ONLY])
+    if stated_bark(name) not in (None, sample.bark):
+        raise FormulaError("The formula is under bark, and these diameters are over bark.", hint="Add --bark under.")
     if (rows := int(sample.below_tip.sum())) < 3:
         raise DataError(f"A taper model needs at least 3 diameters below the tip, and the stems have {rows}.")
     profile = fit(sample, seed, **settings)

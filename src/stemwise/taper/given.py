@@ -8,7 +8,7 @@ import numpy as np
 from stemwise.errors import OptionError, require_choice
 from stemwise.formula.equation import Formula
 from stemwise.taper.catalogue import EQUATIONS, hradetzky_formula
-from stemwise.taper.equation_fitting import typed_equation
+from stemwise.taper.equation_fitting import stated_bark, typed_equation
 from stemwise.taper.equation_profile import EquationProfile, SpeciesEquation
 from stemwise.taper.extent import Extent
 from stemwise.taper.guard import Reach
@@ -37,15 +37,17 @@ def taper_equation(
     equation: str,
     /,
     *,
-    bark: str = "over",
+    bark: str | None = None,
     breast_height: float = 1.3,
     powers: Sequence[float] | None = None,
     **coefficients: float,
 ) -> TaperModel:
     """A catalogue equation or a typed "d ~ formula" with your own coefficients, for cm and m.
 
-    `bark` says which side they describe. Hradetzky's equation takes its `powers`, with `b0` and a `b` for each.
+    `bark` says which side they describe: over, unless the formula is "d_ub ~ ...". Hradetzky's equation takes its
+    `powers`, with `b0` and a `b` for each.
     """
+    bark = bark or stated_bark(equation) or "over"
     require_choice("bark basis", bark, ("over", "under"))
     if "~" not in equation:
         require_choice("taper equation", equation, EQUATIONS)

@@ -1,6 +1,6 @@
 """Felled stems as the arrays that a fit works on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,14 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
-from stemwise.errors import DataError, did_you_mean, require_choice
+from stemwise.errors import DataError, OptionError, require_choice
+from stemwise.tables.measures import STANDARD
 from stemwise.tables.stems import Stems
+from stemwise.taper.columns import numbers
 from stemwise.taper.trees import POOLED, TreeBatch
 
 DIAMETER_COLUMN = {"over": "d", "under": "d_ub"}
+SHORT_REACH = 0.5  # of the height
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class Sample:
     species: tuple[str, ...]
     bark: str
     breast_height: float
+    notes: tuple[str, ...] = ()  # on diameters of the stems that are not among these
 
     def __len__(self) -> int:
         return len(self.h)
@@ -60,27 +64,36 @@ class Sample:
     def trees(self) -> TreeBatch:
         return self.rows.take(self.starts)
 
+    @property
+    def stops_short(self) -> bool:
+        """Whether most trees were measured on their lower half only."""
+        shares = np.where(self.below_tip, self.h / self.rows.height, 0)
+        return bool(np.median(np.maximum.reduceat(shares, self.starts)) < SHORT_REACH)
+
 
 def measured_rows(stems: Stems, bark: str | None) -> tuple[pl.DataFrame, str]:
-    """The rows with a diameter on the given bark basis, and that basis: by default over bark where there is one."""
-    present = [side for side, name in DIAMETER_COLUMN.items() if name in stems.table and stems.table[name].count()]
-    bark = bark or next(iter(present), "over")
+    """The rows with a diameter on the given bark basis, and that basis.
+
+    The default is over bark, unless over twice as many rows are under bark, as where only dbh was taken over bark.
+    """
+    rows = {side: stems.table[name].count() if name in stems.table else 0 for side, name in DIAMETER_COLUMN.items()}
+    bark = bark or ("under" if rows["under"] > 2 * rows["over"] else "over")
     require_choice("bark basis", bark, DIAMETER_COLUMN)
-    if bark not in present:
+    if not rows[bark]:
         raise DataError(f"The stems have no diameters {bark} bark.")
     return stems.table.drop_nulls(DIAMETER_COLUMN[bark]), bark
 
 
 def sample_of(stems: Stems, bark: str | None = None, pool: bool = False, covariates: Sequence[str] = ()) -> Sample:
     """`measured_rows` as arrays, in the same order. With `pool`, species are not told apart."""
-    table, bark = measured_rows(stems, bark)
+    is_chosen, (table, bark) = bark is not None, measured_rows(stems, bark)
     labels = table["species"] if "species" in table and not pool else pl.Series([None] * len(table), dtype=pl.String)
     species = tuple(labels.drop_nulls().unique().sort())
     index = (labels.rank("dense").cast(pl.Int64) - 1).fill_null(POOLED).to_numpy()
     tree = _codes(table["tree"])
     has_plots = "plot" in table and not table["plot"].null_count()
     plot = _codes(table.select(pl.struct(pl.col("^(stratum|plot)$"))).to_series()) if has_plots else tree
-    extra = {name: _covariate(table, name) for name in covariates}
+    extra = {name: _covariate(table, name, tree) for name in covariates}
     return Sample(
         TreeBatch(table["dbh"].to_numpy(), table["height"].to_numpy(), index, extra),
         table["h"].to_numpy(),
@@ -91,20 +104,33 @@ def sample_of(stems: Stems, bark: str | None = None, pool: bool = False, covaria
         species,
         bark,
         stems.breast_height,
+        tuple(_unused_diameters(stems.table, bark, is_chosen)),
     )
+
+
+def _unused_diameters(table: pl.DataFrame, bark: str, is_chosen: bool) -> Iterator[str]:
+    if without := table[DIAMETER_COLUMN[bark]].null_count():
+        yield f"{without:,} of {len(table):,} rows have no diameter {bark} bark, so the stem is fitted without them."
+    if bark == "under" and not is_chosen and "d" in table and (over := table["d"].count()):
+        yield f"Only {over:,} of {len(table):,} rows have a diameter over bark, so the model is under bark."
 
 
 def _codes(labels: pl.Series) -> IntArray:
     return labels.rank("dense").cast(pl.Int64).to_numpy() - 1
 
 
-def _covariate(table: pl.DataFrame, name: str) -> FloatArray:
-    if name not in table:
-        raise DataError(f"There is no column {name!r}.", hint=did_you_mean(name, table.columns))
-    values = table[name].cast(pl.Float64, strict=False).to_numpy()
+def _covariate(table: pl.DataFrame, name: str, tree: IntArray) -> FloatArray:
+    if name in (*STANDARD, "row"):  # a diameter as an input would give held-out answers away
+        raise OptionError(f"{name!r} cannot be a covariate.", hint="Name a further column of the tree, such as age.")
+    values = numbers(table, name)
     if not np.isfinite(values).all():
         raise DataError(
             f"Column {name!r} needs a number for every tree.",
             f"Row {table['row'][int(np.isfinite(values).argmin())]} has none.",
+        )
+    if (changes := (np.diff(values) != 0) & (np.diff(tree) == 0)).any():
+        row, label = table.select("row", "tree").row(int(changes.argmax()) + 1)
+        raise DataError(
+            f"Column {name!r} changes within a tree.", f"Row {row}, tree {label}.", "A covariate has one value a tree."
         )
     return values

@@ -90,7 +90,7 @@ class StemShape(Record, kind="stem_shape"):
         """Which trees are smaller or larger than any that the model was fitted to."""
         flags = np.zeros(len(trees), dtype=bool)
         for places, cohort in trees.cohorts():
-            flags[places] = self.extents[cohort.species].excludes(cohort.dbh, cohort.height)
+            flags[places] = self.extents[cohort.species].excludes(cohort.dbh, cohort.height, **cohort.covariates)
         return flags
 
     def required_variation(self) -> Variation:
