@@ -30,8 +30,8 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
 
     Array arguments broadcast. Every method also takes `species`, `bark` ("over" or "under"), `measured`
     (extra diameters that calibrate the stem, as pairs such as `[(10.0, 17.2)]`, with the SD of the measurement as an
-    optional third value), and the model's `covariates` by name. An impossible request gives NaN and a
-    `StemwiseWarning`, or an error if all are impossible.
+    optional third value; over bark where the model has it, whatever `bark` is), and the model's `covariates` by name.
+    An impossible request gives NaN and a `StemwiseWarning`, or an error if all are impossible.
 
     `sse` is the raw profile's sum of squares on its training rows. `held_out_rmse` is known after a comparison.
     """
@@ -195,7 +195,7 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
         settings: Mapping[str, Any] | None = None,
         /,
         bark: str | None = None,
-        measured: Measured = (),
+        measured: Measured | None = None,
         **covariates: ArrayLike,
     ) -> Any:
         for name in covariates:
@@ -203,7 +203,7 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
         if absent := [name for name in self.covariates if name not in covariates]:
             raise DataError(f"This model also needs {', '.join(absent)} for each tree.")
         indices = species_indices(species, self.species, self.takes_any_species)
-        request = Request.broadcast(dbh, height, indices, covariates, measured or (), **arguments)
+        request = Request.broadcast(dbh, height, indices, covariates, () if measured is None else measured, **arguments)
         return self._answer(compute, request, {**(settings or {}), "bark": bark})
 
     def _answer(self, compute: Callable[..., FloatArray], request: Request, settings: Mapping[str, Any]) -> Any:

@@ -1,5 +1,6 @@
 """A table of trees in, the same rows out with diameters or volumes, their intervals and a note."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from stemwise.errors import OptionError
 from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import read_trees
 from stemwise.taper import answers
+from stemwise.taper.columns import with_length
 from stemwise.taper.model import TaperModel
 from stemwise.taper.stems import STUMP
 from stemwise.taper.table_requests import request_from_table
@@ -31,7 +33,8 @@ def predict_table(
     `height_sd` column. `note` says why a result is empty, or that the tree lies outside the fitted sizes.
     """
     trees = read_trees(table, required=("dbh", "height"))
-    frame = trees.table
+    frame = with_length(trees.table, "height_sd", "m", trees.units.get("height", "m"))
+    trees = replace(trees, table=frame)
     at_heights = "h" in frame
     if at_heights and (bottom, top, top_diameter) != (STUMP, None, None):
         raise OptionError(
@@ -58,4 +61,6 @@ def predict_table(
         note = frame["row"].replace_strict(reasons, default=None).fill_null(note.cast(pl.String))
     name = "predicted_" + ("d" if at_heights else "volume") + ("_ub" if settings["bark"] == "under" else "")
     columns = [pl.Series(name + suffix, values, nan_to_null=True) for suffix, values in zip(suffixes, results)]
+    # An earlier run's limits must not stand beside this one's estimate.
+    frame = frame.drop(name, f"{name}_low", f"{name}_high", "prediction_note", strict=False)
     return frame.with_columns(*columns, note.alias("note" if "note" not in frame else "prediction_note"))

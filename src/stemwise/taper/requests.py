@@ -81,6 +81,8 @@ class Request:
         **arguments: ArrayLike,
     ) -> "Request":
         try:
+            if any(np.isscalar(entry) or len(entry) not in (2, 3) for entry in measured):
+                raise DataError("Each measured diameter is a pair (h, d).", hint="Write measured=[(10.0, 17.2)].")
             extra = [(*entry, 0.0)[:3] for entry in measured]
             every = [dbh, height, species, *covariates.values(), *arguments.values(), *sum(extra, ())]
             shape = np.broadcast_shapes(*map(np.shape, every))

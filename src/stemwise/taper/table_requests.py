@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import FloatArray
-from stemwise.errors import DataError, did_you_mean
-from stemwise.tables.plain import TableLike, read_table
+from stemwise.errors import DataError
+from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import read_trees
+from stemwise.taper.columns import numbers
+from stemwise.taper.measured import TREE_KEYS, read_measurements, require_one_tree_a_label
 from stemwise.taper.requests import Request, checked_measurements, species_indices, warn
 from stemwise.taper.trees import Measurements, TreeBatch
 
@@ -22,12 +24,14 @@ def request_from_table(
 ) -> Request:
     """One request a row. Each of `arguments` is a column's name, or one number for all rows."""
     columns = [source for source in arguments.values() if source == "h"]
-    frame = read_trees(table, required=("dbh", "height", *columns)).table
+    read = read_trees(table, required=("dbh", "height", *columns))
+    frame = read.table
     species = species_indices(frame.get_column("species", default=None), model.species, model.takes_any_species)
     sizes = numbers(frame, "dbh"), numbers(frame, "height"), np.broadcast_to(species, len(frame))
     trees = TreeBatch(*sizes, {name: numbers(frame, name) for name in model.covariates})
     if measured is not None:
-        trees = TreeBatch(*sizes, trees.covariates, _match_measurements(model, frame, trees, measured))
+        extra = read_measurements(measured, read).table
+        trees = TreeBatch(*sizes, trees.covariates, _match_measurements(model, frame, trees, extra))
     values = {
         name: numbers(frame, source) if isinstance(source, str) else np.full(len(frame), float(source))
         for name, source in arguments.items()
@@ -37,25 +41,13 @@ def request_from_table(
     return Request(trees, values, (len(frame),))
 
 
-def numbers(frame: pl.DataFrame, name: str) -> FloatArray:
-    """A column with NaN for missing values."""
-    if name not in frame:
-        raise DataError(f"The model needs a column {name!r}.", hint=did_you_mean(name, frame.columns))
-    if frame[name].dtype.is_numeric():
-        return frame[name].cast(pl.Float64).to_numpy()
-    return read_table(frame.select(name, "row")).numbers(name)
-
-
-def _match_measurements(model: "TaperModel", frame: pl.DataFrame, trees: TreeBatch, table: TableLike) -> Measurements:
-    read = read_trees(table, required=("tree", "h"))
-    if len(read.set_aside):
-        row, reason = read.set_aside.select("row", "reason").row(0)
-        raise DataError("A measured diameter cannot be used.", f"Row {row}: {reason}.", "Correct or remove it.")
-    measured = read.table
+def _match_measurements(
+    model: "TaperModel", frame: pl.DataFrame, trees: TreeBatch, measured: pl.DataFrame
+) -> Measurements:
     if "tree" not in frame:
         raise DataError("Measured diameters are matched by tree, and the trees have no `tree` column.")
-    keys = [name for name in ("stratum", "plot", "tree") if name in frame and name in measured]
-    places = frame.select(*keys, "dbh", "height").with_row_index("place")
+    keys = [name for name in TREE_KEYS if name in frame and name in measured]
+    places = frame.select(keys).with_row_index("place")
     first = places.select(pl.col("place").first().over(keys))["place"].to_numpy()
     owner = measured.select(keys).join(
         places.unique(keys, keep="first"), on=keys, how="left", nulls_equal=True, maintain_order="left"
@@ -66,15 +58,16 @@ def _match_measurements(model: "TaperModel", frame: pl.DataFrame, trees: TreeBat
             raise DataError("No measured diameter belongs to one of the trees.", f"There is no tree {example!r}.")
         warn(f"{owner.null_count()} measured diameters belong to none of the trees, such as those of tree {example!r}.")
     measured, owners = measured.filter(owner.is_not_null()), owner.drop_nulls().to_numpy().astype(np.int64)
-    differs = (np.abs(trees.dbh - trees.dbh[first]) > 0) | (np.abs(trees.height - trees.height[first]) > 0)
-    if (shared := np.flatnonzero(differs & np.isin(first, owners))).size:
-        raise DataError(
-            f"Trees of different sizes share the label {frame['tree'][int(shared[0])]!r}.",
-            hint="Give each tree its own label, or give the plot in both tables.",
-        )
+    for table in (frame.filter(np.isin(first, owners)), measured):
+        require_one_tree_a_label(table, keys)
     h = numbers(measured, "h")
     error = numbers(measured, "error") if "error" in measured else np.zeros(len(h))
     d = _on_basis(model, measured, h, trees.take(owners))
+    if (unused := np.isnan(h) | np.isnan(d)).any():
+        warn(
+            f"{unused.sum()} measured rows, such as row {measured['row'][int(unused.argmax())]}, are not used: "
+            f"they lack h or a diameter {' or '.join(model.shape.barks)} bark."
+        )
     return checked_measurements(owners, trees.dbh, trees.height, h, d, error).take(first)
 
 

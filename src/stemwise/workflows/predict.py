@@ -74,9 +74,14 @@ def _taper_batches(
 
 
 def _predict_trees(model: Any, measured: PathLike | None, options: dict[str, Any], trees: Trees) -> Batch:
+    from stemwise.taper.measured import read_measurements
     from stemwise.taper.predictions import predict_table
 
-    return trees.reading, predict_table(model, trees, measured, **options)
+    extra = None if measured is None else read_measurements(measured, trees)
+    lines = (*trees.reading, *(extra.reading if extra else ()))
+    if abs(trees.breast_height - model.shape.breast_height) > 0.01:
+        lines += (f"Dbh is at {trees.breast_height:g} m here, and at {model.shape.breast_height:g} m in the model.",)
+    return lines, predict_table(model, trees, extra, **options)
 
 
 def _height_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float = 0.95) -> Iterator[Batch]:
