@@ -201,3 +201,5 @@ def test_a_felled_tree_counts_once_however_many_sections_it_has():
     model, expected = (sw.fit_height(table, "naslund") for table in (slipped, each_once))
     assert model.rows == len(each_once)
     assert model.standard_errors == pytest.approx(expected.standard_errors)
+    logs = sections.drop("h", "d_ub").rename({"d": "mid diameter"}).with_columns(log_length=2.0)
+    assert sw.fit_height(logs, "naslund").rows == len(each_once)

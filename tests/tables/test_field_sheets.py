@@ -128,6 +128,13 @@ def test_plots_measured_in_several_years_are_asked_about(saved):
     assert sw.read_trees(one_visit_each).table["plot"][0] == "1"
 
 
+def test_dates_are_asked_about_only_if_trees_are_measured_again(saved):
+    over_three_days = saved(sheet("date,point,tree,dbh", lambda p, t, d, h: f"2020-05-0{p},1,{t},{d}"))
+    assert sw.read_trees(over_three_days).table["plot"].to_list() == ["1"] * 12
+    with pytest.raises(sw.StemwiseError, match=r"plot=date\+point"):
+        sw.read_trees(saved(sheet("date,point,tree,dbh", lambda p, t, d, h: f"202{p}-05-01,1,{t % 4},{d}")))
+
+
 def test_every_run_mentions_a_dbh_ten_times_too_large(saved):
     text = sheet("dbh,ht", lambda p, t, d, h: f"{d * 10 if t == 9 else d},{h}")
     assert "slipped in 'dbh', row 10." in sw.read_trees(saved(text)).reading[1]

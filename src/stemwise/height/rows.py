@@ -9,10 +9,12 @@ import polars as pl
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError
 from stemwise.height.catalogue import STAND_INPUTS
+from stemwise.tables.headers import meanings, split_header, squeezed
 from stemwise.tables.plain import TableLike, read_table
 from stemwise.tables.trees import Trees, read_trees
 
 PLOT = "plot_key"
+_ALONG_STEM = ("h", "section_length"), ("d", "d_ub")
 DOMINANTS_PER_HA = 100
 DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
 
@@ -25,8 +27,10 @@ def read_heights(table: TableLike | Trees, **options: Any) -> Trees:
 
 def _one_row_a_tree(trees: Trees) -> Trees:
     """In a table of stem sections a tree must count once, and not once for each of its sections."""
-    table, along_stem = trees.table, [name for name in ("h", "d", "d_ub") if name in trees.table]
-    if "h" not in along_stem or len(along_stem) < 2 or "tree" not in table:
+    table = trees.table
+    roles = {name: meanings("headers").get(squeezed(split_header(name)[0]), name) for name in table.columns}
+    places, diameters = ([name for name in roles if roles[name] in kinds] for kinds in _ALONG_STEM)
+    if not places or not diameters or "tree" not in table:
         return trees
     labels = [name for name in ("stratum", "plot", "species", "tree", "stem") if name in table]
     sizes = pl.struct(*labels, "dbh", "height")
@@ -37,7 +41,7 @@ def _one_row_a_tree(trees: Trees) -> Trees:
     if len(kept) == len(table):
         return trees
     note = f"The rows are sections of stems, so each of the {len(kept):,} trees counts once."
-    return replace(trees, table=kept.drop(along_stem), reading=(*trees.reading, note))
+    return replace(trees, table=kept.drop(*places, *diameters), reading=(*trees.reading, note))
 
 
 def measured_only(trees: Trees) -> pl.DataFrame:

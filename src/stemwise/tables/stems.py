@@ -36,6 +36,7 @@ class Stems:
     source: str
     mended: pl.DataFrame = field(default_factory=pl.DataFrame)  # as `set_aside`, for rows kept without a faulty value
     headers: dict[str, str] = field(default_factory=dict)  # the user's header for each standard name
+    units: dict[str, str] = field(default_factory=dict)  # those that the sizes were read in, by standard name
 
     def without(self, trees: Collection[str]) -> "Stems":
         """These stems, with the rows of the `trees` of these labels moved to `set_aside`."""
@@ -85,7 +86,7 @@ def read_stems(table: TableLike, **options: Any) -> Stems:
     set_aside, kept_in_part = _lists(columns, aside)
     notes = [*read.notes, *reader.notes, *columns.notes, *_cautions(frame, stems[order], kept_in_part)]
     reading = reading_lines(reader.description(read), notes)
-    return Stems(frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers)
+    return Stems(frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers, reader.units)
 
 
 def holds_stems(table: Table, options: ReadOptions) -> bool:
