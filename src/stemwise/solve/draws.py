@@ -131,7 +131,8 @@ def _gauges_against(reference: Expr | None, terms: list[Expr], name: str, known:
 
 
 def _addends(node: Expr) -> list[Expr]:
-    addends, waiting = [], [(node, False)]
+    addends: list[Expr] = []
+    waiting = [(node, False)]
     while waiting and len(addends) < 100:
         node, is_negated = waiting.pop()
         if node.op in ("add", "subtract", "negative"):

@@ -34,7 +34,7 @@ class Tangent:
         stack = objective.linearise(points, sample)[0]
         on_bound = (points <= objective.low) | (points >= objective.high)
         stack[:, :-1][on_bound] = 0
-        triangle = np.linalg.qr(stack.transpose(0, 2, 1), mode="r")[:, :size]
+        triangle = np.asarray(np.linalg.qr(stack.transpose(0, 2, 1), mode="r"))[:, :size]
         lengths = np.linalg.norm(triangle[:, :, :size], axis=1)
         is_flat = lengths < 1e-140
         lengths[is_flat] = np.inf
@@ -81,7 +81,7 @@ def describe(
             said.append("The best fit lies on an edge or corner of the formula, where standard errors do not hold.")
         return said
 
-    is_plain, names = np.isfinite(errors).all(axis=1), objective.names
+    is_plain, names = np.all(np.isfinite(errors), axis=1), objective.names
     return [
         Fit(
             dict(zip(names, point)), dict(zip(names, error)), None if lacks else covariance[group], total, rows, free,

@@ -193,10 +193,11 @@ def solve_normal(matrices: FloatArray, sides: FloatArray, damping: Any = 1e-300)
     diagonals *= 1 + 1e-14
     diagonals += damping
     try:
-        return np.linalg.solve(matrices, sides[:, :, None])[:, :, 0]
+        solved = np.linalg.solve(matrices, sides[:, :, None])
     except np.linalg.LinAlgError:  # one member in which rounding or overflow left a pivot of exactly 0
         matrices[np.linalg.slogdet(matrices)[0] == 0] = np.diag(np.full(size, np.inf))
-        return np.linalg.solve(matrices, sides[:, :, None])[:, :, 0]
+        solved = np.linalg.solve(matrices, sides[:, :, None])
+    return np.asarray(solved[:, :, 0], dtype=np.float64)
 
 
 def pieces(members: int, rows: int) -> list[slice]:
