@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.errors import require_choice
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.report.check import check_sections
 from stemwise.report.page import Section, render_report
 from stemwise.tables.faults import Faults
@@ -44,7 +44,7 @@ class Check:
         set_aside = self.suspicious.clear() if isinstance(self.read, Table) else self.read.set_aside
         frames = {"set_aside.csv": set_aside, "suspicious.csv": self.suspicious, "as_read.csv": self.read.table}
         page = render_report("File check", self.read.source, self.sections())
-        with output_folder(folder, inputs) as scratch:
+        with result_folder(folder, "check", inputs) as scratch:
             (scratch / "check.html").write_text(page, encoding="utf-8")
             for name, frame in frames.items():
                 write_table(frame, scratch / name)

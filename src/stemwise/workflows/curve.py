@@ -11,7 +11,7 @@ from stemwise.arrays import FloatArray
 from stemwise.curve.fitting import fit_observations, observe
 from stemwise.curve.model import CurveModel, GroupedCurveModel
 from stemwise.curve.observations import Observations
-from stemwise.files import PathLike, output_file, output_folder
+from stemwise.files import PathLike, output_file, result_folder
 from stemwise.report.curve import curve_report, curve_summary
 from stemwise.report.page import Block
 from stemwise.solve.galm import GalmHistory, galm_history
@@ -57,7 +57,7 @@ def run_curve(
             model.save(scratch)
     else:
         history = _history(observations, seed) if method == "galm" and not groups else None
-        with output_folder(out, [table]) as folder:
+        with result_folder(out, "fit", [table]) as folder:
             (folder / "report.html").write_text(curve_report(model, observations, predicted, history), encoding="utf-8")
             write_table(model.table, folder / "coefficients.csv")
             write_table(_fitted_rows(observations, predicted), folder / "fitted.csv")

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.errors import StemwiseWarning
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.height.comparison import HeightRanking, compare_height
 from stemwise.height.filling import fill_heights
 from stemwise.height.fitting import fit_height
@@ -53,7 +53,7 @@ def run_height(
     with warnings.catch_warnings(action="ignore", category=StemwiseWarning):  # the summary says so in its place
         every_row = fill_heights(trees, mixed)
     filled = every_row if every_row["height_sd"].count() else None
-    with output_folder(out, [table]) as folder:
+    with result_folder(out, "height", [table]) as folder:
         (folder / "report.html").write_text(height_report(ranking, trees, filled, mixed), encoding="utf-8")
         write_table(ranking.table, folder / "comparison.csv")
         write_table(to_imperial(every_row) if imperial else every_row, folder / "heights.csv")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.height.galm_study import galm_study
 from stemwise.height.rows import read_heights
 from stemwise.report.check import reading_blocks
@@ -21,7 +21,7 @@ def run_galm_protocol(
     names = stems if len(set(stems)) == len(stems) else [str(file) for file in files]
     data_sets = {name: read_heights(file, **options) for name, file in zip(names, files)}
     study = galm_study(data_sets, seeds, seed)
-    with output_folder(out, files) as folder:
+    with result_folder(out, "height", files) as folder:
         (folder / "report.html").write_text(galm_report(study), encoding="utf-8")
         write_table(study.curves(), folder / "comparison.csv")
         write_table(study.runs, folder / "runs.csv")

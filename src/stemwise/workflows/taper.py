@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.report.check import reading_blocks
 from stemwise.report.networks import search_table
 from stemwise.report.page import Block
@@ -32,7 +32,7 @@ def run_taper(
 
 
 def write_taper(ranking: TaperRanking, out: PathLike, inputs: list[Any]) -> None:
-    with output_folder(out, inputs) as folder:
+    with result_folder(out, "taper", inputs) as folder:
         (folder / "report.html").write_text(taper_report(ranking), encoding="utf-8")
         ranking.best.save(folder / "model.json")
         write_table(ranking.table, folder / "comparison.csv")

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.errors import require_choice
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.report.check import reading_blocks
 from stemwise.report.page import Block, Section, render_report
 from stemwise.report.taper_protocols import nothofagus_sections, nothofagus_summary, teak_sections, teak_summary
@@ -89,7 +89,7 @@ def _write(
 ) -> str:
     subtitle = f"{stems.source}: {stems.table['tree'].n_unique():,} felled trees"
     report = render_report(title, subtitle, [*sections, Section("How the file was read", reading_blocks(stems))])
-    with output_folder(out, [source]) as folder:
+    with result_folder(out, "taper", [source]) as folder:
         (folder / "report.html").write_text(report, encoding="utf-8")
         for name, table in (tables | {"set_aside": stems.set_aside}).items():
             write_table(table, folder / f"{name}.csv")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stemwise.errors import OptionError, require_choice
-from stemwise.files import PathLike, output_folder
+from stemwise.files import PathLike, result_folder
 from stemwise.report.page import Block
 from stemwise.report.wood import ranking_table, result_blocks, search_blocks, specimen_blocks, wood_report
 from stemwise.tables.plain import TableLike
@@ -40,7 +40,7 @@ def run_wood(
 
 
 def write_wood(ranking: WoodRanking, out: PathLike, inputs: list[Any]) -> None:
-    with output_folder(out, inputs) as folder:
+    with result_folder(out, "wood", inputs) as folder:
         (folder / "report.html").write_text(wood_report(ranking), encoding="utf-8")
         ranking.best.save(folder / "model.json")
         write_table(ranking.table, folder / "comparison.csv")
