@@ -15,8 +15,10 @@ class Tables:
 
     def __init__(self, sink: Sink | None) -> None:
         self._sink, self._kept = sink, dict[str, list[pl.DataFrame]]()
+        self.rows = Counter[str]()
 
     def add(self, name: str, batch: pl.DataFrame) -> None:
+        self.rows[name] += len(batch)
         if self._sink:
             self._sink(name, batch)
         self.keep(name, batch)

@@ -51,6 +51,10 @@ def product_cautions(products: PriceList, possible: Sequence[bool], made: Sequen
     return cautions
 
 
+def set_aside_cautions(count: int) -> list[str]:
+    return [f"Values that cannot be right were left empty in {count:,} rows, which set_aside lists."] * bool(count)
+
+
 def extrapolation_cautions(outside: int, trees: int) -> list[str]:
     sentence = f"{outside:,} of {trees:,} trees are outside the sizes that the taper model was fitted to."
     return [sentence] if outside else []

@@ -10,10 +10,12 @@ import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import DataError, did_you_mean
-from stemwise.tables.plain import TableLike, read_table
-from stemwise.tables.trees import read_trees
-
-_KEYS = ("stratum", "plot", "tree", "stem")
+from stemwise.tables.plain import Table, TableLike, read_table
+from stemwise.tables.stems import Stems
+from stemwise.tables.trees import Trees, read_trees
+from stemwise.tables.units import factor
+from stemwise.taper.measured import TREE_KEYS, read_measurements
+from stemwise.taper.requests import MAX_HEIGHT
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Lookup:
     def keys(self, trees: pl.DataFrame) -> list[str]:
         if "tree" not in trees:
             raise DataError(f"The {self.what} are matched by tree, and the trees have no `tree` column.")
-        return [name for name in _KEYS if name in trees and name in self.table]
+        return [name for name in TREE_KEYS if name in trees and name in self.table]
 
     def matched(self, trees: pl.DataFrame) -> pl.DataFrame:
         """The rows that belong to these trees, tree by tree, with the tree's `place` and their own `entry`."""
@@ -74,23 +76,22 @@ class Defects(NamedTuple):
         return cls(first, np.column_stack([found["bottom"], found["top"]]), tolerated)
 
 
-def read_measured(table: TableLike) -> Lookup:
-    read = read_trees(table, required=("tree", "h"))
-    if len(read.set_aside):
-        row, reason = read.set_aside.select("row", "reason").row(0)
-        raise DataError("A measured diameter cannot be used.", f"Row {row}: {reason}.", "Correct or remove it.")
-    return Lookup(read.table, "measured diameters")
+def read_measured(table: TableLike | None, trees: Trees) -> Lookup | None:
+    return None if table is None else Lookup(read_measurements(table, trees).table, "measured diameters")
 
 
-def read_defects(table: TableLike, products: Sequence[str]) -> Lookup:
+def read_defects(table: TableLike | None, products: Sequence[str], trees: Trees | Stems) -> Lookup | None:
     """Stretches from `bottom` to `top` [m] that go into no log, except those of the products that `allows` lists."""
+    if table is None:
+        return None
     read = read_table(table)
-    labels = read_trees(read, required=("tree",)).table.select(pl.col(f"^({'|'.join(_KEYS)})$"))
-    bottom, top = read.measures("bottom", "m"), read.measures("top", "m")
-    if (wrong := ~((bottom >= 0) & (top > bottom) & (top < 1000))).any():
+    labels = read_trees(read, required=("tree",)).table.select(pl.col(f"^({'|'.join(TREE_KEYS)})$"))
+    bottom, top = (heights_beside(trees, read, name) for name in ("bottom", "top"))
+    if (wrong := ~((bottom >= 0) & (top > bottom) & (top <= MAX_HEIGHT))).any():
         where = f"Row {read.rows[wrong.argmax()]} of the defects."
-        raise DataError("A defect needs a bottom, and a top above it.", where, "Give both heights in m.")
-    cells = read.labels("allows") if read.find("allows") else [None] * len(top)
+        hint = f"Give both in m, up to {MAX_HEIGHT:g}, or name their unit, as in 'top (cm)'."
+        raise DataError("A defect needs a bottom, and a top above it.", where, hint)
+    cells = read.labels(header) if (header := read.find("allows", "allow", "allowed")) else [None] * len(top)
     allows = [_listed(cell, products) for cell in cells]
     for row, names in zip(read.rows, allows):
         if unknown := [name for name in names if name not in products]:
@@ -100,7 +101,13 @@ def read_defects(table: TableLike, products: Sequence[str]) -> Lookup:
     return Lookup(labels.with_columns(bottom=bottom, top=top, row=read.rows, allows=allowed), "defects")
 
 
+def heights_beside(trees: Trees | Stems, table: Table, column: str) -> FloatArray:
+    """Heights on the stem [m]. Beside total heights in feet, so is a column that names no unit."""
+    unit = table.unit(column) or ("ft" if trees.units.get("height") == "ft" else "m")
+    return table.numbers(column) * factor(unit, "m", column)
+
+
 def _listed(cell: str | None, products: Sequence[str]) -> list[str]:
-    if cell and cell in products:
-        return [cell]
-    return [name.strip() for name in re.split("[,;]", cell or "") if name.strip()]
+    spelling = {name.lower(): name for name in products}
+    names = [cell] if cell and cell.lower() in spelling else re.split("[,;]", cell or "")
+    return [spelling.get(name.lower(), name) for name in map(str.strip, names) if name]

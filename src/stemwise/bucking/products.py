@@ -52,12 +52,19 @@ def read_products(table: TableLike, **options: Any) -> PriceList:
     read = read_table(table, **options)
     if len(read.rows) > MAX_CELLS:
         raise _too_many_cells()
-    sheet = standard_columns(read).with_columns(species_key=pl.col("species").str.to_lowercase())
+    sheet = standard_columns(read).with_columns(
+        product=pl.col("product").first().over(pl.col("product").str.to_lowercase()),
+        species_key=pl.col("species").str.to_lowercase(),
+    )
     for name, default in {"volume_basis": "solid", "max_logs": None, "bark": None, "paid_trim": False}.items():
         _require_one(sheet, name, ("product",))
         shared = pl.col(name).drop_nulls().first().over("product")
         sheet = sheet.with_columns(pl.coalesce(shared, pl.lit(default, sheet.schema[name])))
-    sheet = sheet.with_columns(_written_once("trim").fill_null(0.0), _written_once("max_butt"))
+    is_board, priced = pl.col("volume_basis").is_in(list(BOARD_RULES)), pl.col("price_unit")
+    rules = ", ".join(BOARD_RULES)
+    _refuse(sheet, (priced == "board feet") & ~is_board, f"A price for board feet needs a volume_basis of {rules}.")
+    _refuse(sheet, (priced == "m3") & is_board, "The price is for a m3, but the volume_basis gives board feet.")
+    sheet = sheet.drop("price_unit").with_columns(_written_once("trim").fill_null(0.0), _written_once("max_butt"))
     cells = _one_length_a_row(sheet)
     if cells.n_unique(["product", "length"]) > MAX_LENGTHS:
         raise DataError(f"The products have over {MAX_LENGTHS:,} lengths between them.", hint="Use longer steps.")

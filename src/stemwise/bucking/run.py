@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
 from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
-from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, species_cautions
+from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, set_aside_cautions, species_cautions
 from stemwise.bucking.cutting import PARTS, Logs, Saw
 from stemwise.bucking.lookups import Lookup, Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, TICKS_PER_M, Plan, make_plan
@@ -24,6 +25,7 @@ from stemwise.bucking.sources import (
     ModelledStems,
     Timber,
     checked_stump,
+    limit_lines,
     measured_stems,
     modelled_stems,
     tasks_of,
@@ -64,9 +66,10 @@ def buck(
     their first batch. `options` say how to read `trees`.
     """
     require_choice("bucking method", method, METHODS)
-    price_list, extra = read_products(products), None if measured is None else read_measured(measured)
-    faults = None if defects is None else read_defects(defects, price_list.names)
-    source, batches = _open(model, trees, bark, extra, options)
+    price_list = read_products(products, decimal=options.get("decimal"))
+    source, first, batches = _open(model, trees, bark, measured, options)
+    extra = source.measured if isinstance(source, ModelledStems) else None
+    faults = read_defects(defects, price_list.names, first)
     plan = make_plan(price_list, source.side, source.sides, checked_stump(stump), kerf)
     methods = (method, *(other for other in METHODS if compare and other != method))
     tables, matches, totals = Tables(sink), Matches(extra, faults), _Totals(plan, methods)
@@ -83,7 +86,7 @@ def buck(
             totals.add(cut)
     matches.require_one_tree_each()
     totals.require_some_tree()
-    warn_unless_shown(cautions := totals.cautions(source), sink)
+    warn_unless_shown(cautions := (*set_aside_cautions(tables.rows["set_aside"]), *totals.cautions(source)), sink)
     return Bucking(
         tables["logs"],
         tables["trees"],
@@ -94,7 +97,7 @@ def buck(
         accounting_table(totals.uses),
         tables["set_aside"],
         cautions,
-        read.reading,
+        (*first.reading, *limit_lines(first)),
         source,
         tables["rows"],
         faults,
@@ -102,17 +105,19 @@ def buck(
 
 
 def _open(
-    model: TaperModel | str, trees: TableLike, bark: str | None, extra: Lookup | None, options: dict[str, Any]
-) -> tuple[ModelledStems | MeasuredStems, Iterator[tuple[Trees | Stems, pl.DataFrame]]]:
+    model: TaperModel | str, trees: TableLike, bark: str | None, measured: TableLike | None, options: dict[str, Any]
+) -> tuple[ModelledStems | MeasuredStems, Trees | Stems, Iterator[tuple[Trees | Stems, pl.DataFrame]]]:
+    """The source, the first batch as it was read, and every batch with its rows."""
     if isinstance(model, str) and model == "measured":
-        if extra:
+        if measured is not None:
             raise OptionError("Measured profiles take no further measured diameters.")
         profiles, stems, rows = measured_stems(trees, bark, **options)
-        return profiles, iter([(stems, rows)])
-    source = modelled_stems(model, bark, extra)
+        return profiles, stems, iter([(stems, rows)])
+    source = modelled_stems(model, bark)
     source.require_logs()
-    batches = stream_trees(trees, ("dbh", "height"), batch_rows=READ_ROWS, **options)
-    return source, ((batch, source.rows_of(batch)) for batch in batches)
+    first = next(batches := stream_trees(trees, ("dbh", "height"), batch_rows=READ_ROWS, **options))
+    source = replace(source, measured=read_measured(measured, first))
+    return source, first, ((batch, source.rows_of(batch)) for batch in chain([first], batches))
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +192,8 @@ class _Totals:
         self._outside += int(trees["extrapolated"].sum())
         self._species.update(trees["species"].unique() if "species" in trees else [None])
         for method in self.values:
-            self.values[method] += trees["value" if method == self._method else f"{method}_value"].to_numpy().sum()
+            values = trees["value" if method == self._method else f"{method}_value"]
+            self.values[method] += float(values.to_numpy().sum())
         for part in PARTS:
             self.parts[part] += trees[f"{part}_volume"].to_numpy().sum()
         count_into(self.uses, cut.trees["not_bucked"].fill_null(BUCKED))

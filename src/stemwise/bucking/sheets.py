@@ -1,36 +1,19 @@
 """A price sheet's columns, in cm and m, under their standard names."""
 
 import re
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from stemwise.bucking.scaling import RULES
+from stemwise.bucking.headings import REQUIRED, find_headers, priced_unit, size_units, unit_needed
+from stemwise.bucking.scaling import BOARD_RULES, RULES
 from stemwise.errors import DataError, did_you_mean
 from stemwise.tables.cells import is_missing, number_in
-from stemwise.tables.headers import split_header, squeezed
+from stemwise.tables.headers import squeezed
 from stemwise.tables.plain import Table
 from stemwise.tables.units import FOOT, factor
 
-REQUIRED = ("product", "length", "min_top", "price")
-_HEADERS = {
-    "product": ("assortment", "produto", "sortimento", "producto", "sortiment"),
-    "species": ("especie", "baumart"),
-    "length": ("min_length", "comprimento", "largo", "longitud", "lange"),
-    "max_length": (),
-    "step": ("length_step",),
-    "min_top": (),
-    "max_top": (),
-    "max_butt": (),
-    "trim": (),
-    "paid_trim": (),
-    "price": ("preco", "precio", "preis"),
-    "bark": (),
-    "volume_basis": (),
-    "max_logs": (),
-}
 # The unit of each number, and the most that makes sense in it.
 _NUMBERS = {
     "max_length": ("m", 60),
@@ -53,62 +36,60 @@ SHORTEST, LONGEST = 0.1, 60.0  # m
 
 def standard_columns(table: Table) -> pl.DataFrame:
     """Every standard column, null where the sheet is silent, with `row` and `diameter_unit` [cm]."""
-    headers = _find_headers(table)
+    headers = find_headers(table)
+    units = size_units(table, headers)
     columns = [pl.Series("row", table.rows)]
     for name in ("product", "species"):
         columns.append(table.labels(headers[name]).alias(name) if name in headers else _empty(table, name, pl.String))
     for name in _NUMBERS:
-        columns.append(_numbers(table, name, headers[name]) if name in headers else _empty(table, name, pl.Float64))
+        is_given = name in headers
+        columns.append(_numbers(table, name, headers[name], units) if is_given else _empty(table, name, pl.Float64))
     for name in _CHOICES:
         kind = pl.Boolean if name == "paid_trim" else pl.String
         columns.append(
             _choices(table, name, headers[name]).cast(kind) if name in headers else _empty(table, name, kind)
         )
-    ranges = _lengths(table, headers["length"])
+    ranges = _lengths(table, headers["length"], units["length"])
     sheet = pl.DataFrame(columns).with_columns(
         length=ranges["length"],
         max_length=pl.coalesce(ranges["max_length"], "max_length", ranges["length"]),
-        step=pl.coalesce(ranges["step"], "step", FOOT if table.unit(headers["length"]) == "ft" else 0.1),
-        diameter_unit=2.54 if table.unit(headers["min_top"]) == "in" else 1.0,
+        step=pl.coalesce(ranges["step"], "step", FOOT if units["length"] == "ft" else 0.1),
+        diameter_unit=2.54 if units["min_top"] == "in" else 1.0,
+        price_unit=_price_units(table, headers),
     )
     sheet = sheet.filter(pl.any_horizontal(pl.col(*REQUIRED).is_not_null()))
     for name in REQUIRED:
         if len(empty := sheet.filter(pl.col(name).is_null())) or not len(sheet):
             where = f"Row {empty['row'][0]}." if len(empty) else ""
             raise DataError(f"The price list has no {headers[name]!r}.", where, "Every row needs one.")
+    _require_likely_units(sheet, table, headers)
     return sheet
 
 
-def _find_headers(table: Table) -> dict[str, str]:
-    headers: dict[str, str] = {}
-    names = {squeezed(word): name for name, others in _HEADERS.items() for word in (name, *others)}
-    for header in table.table.columns:
-        word = squeezed(split_header(re.sub(r"(?i)\s*[(\[].*|[\s_]+per[\s_].*", "", header))[0])
-        if word in names:
-            if names[word] in headers:
-                raise DataError(f"{headers[names[word]]!r} and {header!r} are the same column of the price list.")
-            headers[names[word]] = header
-        elif close := get_close_matches(word, names, n=1, cutoff=0.8):  # a limit that is ignored overvalues every tree
-            raise DataError(
-                f"The price list has an unknown column {header!r}.",
-                hint=f"Did you mean {names[close[0]]!r}? If not, remove or rename it.",
-            )
-    for name in REQUIRED:
-        if name not in headers:
-            raise DataError(
-                f"The price list, {table.source}, has no column {name!r}.",
-                hint="It needs product, length (m), min_top (cm) and price (for each m3).",
-            )
-    return headers
+def _price_units(table: Table, headers: dict[str, str]) -> pl.Series:
+    for_all = priced_unit(f"{headers['price']} ({table.stated_unit(headers['price']) or ''})", is_header=True)
+    cells = table.labels(headers["price_unit"]) if "price_unit" in headers else [None] * len(table.rows)
+    units = [for_all if is_missing(cell) else priced_unit(str(cell), is_header=False) for cell in cells]
+    return pl.Series(units, dtype=pl.String)
+
+
+def _require_likely_units(sheet: pl.DataFrame, table: Table, headers: dict[str, str]) -> None:
+    """Where a header names no unit: tops of 0.2 are hardly in cm, nor board-foot logs of 16 in m."""
+    tops = sheet["min_top"].filter(sheet["min_top"] > 0)
+    if not table.unit(headers["min_top"]) and len(tops) and (tops < 1).all():
+        raise unit_needed(headers["min_top"], ("m", "cm"))
+    scaled = sheet.filter(pl.col("volume_basis").is_in(list(BOARD_RULES)))["length"]
+    if not table.unit(headers["length"]) and len(scaled) and (scaled >= 8).all():
+        raise unit_needed(headers["length"], ("ft", "m"))
 
 
 def _empty(table: Table, name: str, kind: Any) -> pl.Series:
     return pl.Series(name, [None] * len(table.rows), kind)
 
 
-def _numbers(table: Table, name: str, header: str) -> pl.Series:
+def _numbers(table: Table, name: str, header: str, units: dict[str, str]) -> pl.Series:
     unit, most = _NUMBERS[name]
-    values = table.measures(header, unit) if unit else table.numbers(header)
+    values = table.numbers(header) * (factor(units[name], unit, header) if unit else 1)
     wrong = (values < 0) | (values > most) | ((values % 1 > 0) & (name == "max_logs"))
     if wrong.any():
         at = int(wrong.argmax())
@@ -133,11 +114,12 @@ def _choices(table: Table, name: str, header: str) -> pl.Series:
     return pl.Series(name, chosen)
 
 
-def _lengths(table: Table, header: str) -> pl.DataFrame:
+def _lengths(table: Table, header: str, unit: str) -> pl.DataFrame:
     """Each cell's length, or the ends and step of a range such as "3.1-5.5 by 0.3" [m]."""
-    scale, ranges = factor(table.unit(header) or "m", "m", header), []
+    scale, ranges = factor(unit, "m", header), []
     for row, cell in zip(table.rows, table.labels(header)):
-        parts = found.groups() if (found := _RANGE.fullmatch(cell or "")) else (cell, None, None)
+        bare = (cell or "").removesuffix(table.stated_unit(header) or "").strip()
+        parts = found.groups() if (found := _RANGE.fullmatch(bare)) else (bare, None, None)
         given = [number_in(part, "," if "," in part else ".") or 0.0 for part in parts if part and not is_missing(part)]
         if not all(SHORTEST <= scale * length <= LONGEST for length in given[:2]):
             raise DataError(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
-from stemwise.bucking.lookups import Defects, Lookup
+from stemwise.bucking.lookups import Defects, Lookup, heights_beside
 from stemwise.errors import DataError, OptionError
 from stemwise.tables.plain import TableLike, read_table
 from stemwise.tables.stems import Stems, read_stems
@@ -20,7 +20,10 @@ from stemwise.taper.trees import TreeBatch
 
 TASK_ROWS = 4_000  # whose arrays stay in cache
 LABELS = ("tree", "stem", "plot", "stratum", "species")
-LIMITS = ("commercial_height", "broken_height")
+LIMITS = {
+    "commercial_height": ("merchantable_height", "merch_height", "altura_comercial", "h_comercial"),
+    "broken_height": ("break_height", "altura_quebra", "altura_da_quebra", "altura_de_quiebre", "bruchhohe"),
+}
 _DIAMETERS = {"over": "d", "under": "d_ub"}
 
 
@@ -82,7 +85,10 @@ class ModelledStems:
     def rows_of(self, trees: Trees) -> pl.DataFrame:
         """The columns of a batch that stems depend on."""
         trees.require_known_status()
-        rows = with_limits(trees.table)
+        rows = with_limits(trees)
+        if "broken_height" in rows and "height" in rows:  # a height that is the break's is no total height
+            is_whole = (pl.col("height") > pl.col("broken_height")).fill_null(True)
+            rows = rows.with_columns(height=pl.when(is_whole).then("height"))
         if len(self.model.species) == 1:
             given = pl.col("species") if "species" in rows else pl.lit(None, pl.String)
             rows = rows.with_columns(species=given.fill_null(self.model.species[0]))
@@ -93,6 +99,9 @@ class ModelledStems:
         statuses = ("dead", "missing") if "status" in rows else ()
         faults = {f"the tree is {status}": (rows["status"] == status).to_numpy() for status in statuses}
         faults["dbh is missing"] = rows["dbh"].is_null().to_numpy()
+        if "broken_height" in rows:
+            is_unknown = rows["height"].is_null() & rows["broken_height"].is_not_null()
+            faults["the height before its break is missing"] = is_unknown.to_numpy()
         places = np.flatnonzero(~np.any(list(faults.values()), axis=0))  # the others need no known species
         trees = self._trees_of(rows if len(places) == len(rows) else rows[places])
         for reason, applies in tree_faults(trees, self.breast_height).items():
@@ -116,10 +125,10 @@ class ModelledStems:
         return self.model.trees_of(replace(read, table=rows), replace(read, table=extra))
 
 
-def modelled_stems(model: object, bark: str | None, measured: Lookup | None) -> ModelledStems:
+def modelled_stems(model: object, bark: str | None) -> ModelledStems:
     if not isinstance(model, TaperModel):
         raise OptionError("That is not a taper model.", hint="Give one from fit_taper, published or load.")
-    return ModelledStems(model, model.shape.side(bark), measured)
+    return ModelledStems(model, model.shape.side(bark))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +151,7 @@ class MeasuredStems:
 def measured_stems(table: TableLike, bark: str | None, **options: Any) -> tuple[MeasuredStems, Stems, pl.DataFrame]:
     """The source, the stems as read, and one row a tree with its measurements in lists."""
     stems = read_stems(table, **options)
-    sections = with_limits(stems.table)
+    sections = with_limits(stems)
     known = [side for side, name in _DIAMETERS.items() if name in sections and sections[name].count()]
     profile = ["h", *(_DIAMETERS[side] for side in known)]
     first = [name for name in (*LABELS[2:], "dbh", "height", *LIMITS, "row") if name in sections]
@@ -165,16 +174,22 @@ def _tabulated(rows: pl.DataFrame, column: str) -> TabulatedStems:
     return TabulatedStems(heights, diameters)
 
 
-def with_limits(rows: pl.DataFrame) -> pl.DataFrame:
+def limit_headers(trees: Trees | Stems) -> dict[str, str]:
+    """The table's header for each of `LIMITS` that it has."""
+    table = read_table(trees.table.head(1))
+    return {name: header for name, others in LIMITS.items() if (header := table.find(name, *others))}
+
+
+def limit_lines(trees: Trees | Stems) -> list[str]:
+    return [f"Logs end at the {name.replace('_', ' ')} in {header!r}." for name, header in limit_headers(trees).items()]
+
+
+def with_limits(trees: Trees | Stems) -> pl.DataFrame:
     """The rows with any commercial or broken height in m, under its standard name. A zero means that there is none."""
-    others = [name for name in rows.columns if any(word in name.lower() for word in ("commercial", "broken"))]
-    if not others or not len(rows):
-        return rows
-    table = replace(read_table(rows.select(others)), rows=rows["row"].to_numpy())
-    for name in LIMITS:
-        if (header := table.find(name)) is None:
-            continue
-        limit = table.measures(header, "m")
+    rows = trees.table
+    for name, header in limit_headers(trees).items():
+        table = replace(read_table(rows.select(header)), rows=rows["row"].to_numpy())
+        limit = heights_beside(trees, table, header)
         tip = rows["height"].to_numpy() if "height" in rows else np.full(len(rows), np.nan)
         if (wrong := (limit < 0) | (limit > np.fmin(1.1 * tip, 150))).any():
             raise DataError(

@@ -89,7 +89,8 @@ class Cruise:
         """The `COUNTS`. In an angle count, a tree stands for the same basal area even if its dbh is missing."""
         live, dead, missing = (pl.col("status") == status for status in ("live", "dead", "missing"))
         stems = pl.col("per_ha")
-        area = self.baf * ~pl.col("is_empty") if self.baf else stems * AREA_PER_SQUARED_CM * pl.col("dbh") ** 2
+        counted = pl.col("tally") * ~pl.col("is_empty")
+        area = self.baf * counted if self.baf else stems * AREA_PER_SQUARED_CM * pl.col("dbh") ** 2
         counts = (stems * live, area * live, stems * dead, area * dead, stems * missing)
         sized = stems * live * pl.col("dbh").is_not_null()
         return rows.select(**dict(zip(COUNTS, (*counts, sized)))).fill_null(0.0).to_numpy()

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
-from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, species_cautions
+from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, set_aside_cautions, species_cautions
 from stemwise.bucking.lookups import Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, make_plan
-from stemwise.bucking.products import read_products
-from stemwise.bucking.sources import LABELS, ModelledStems, checked_stump, modelled_stems, tasks_of
+from stemwise.bucking.products import PriceList, read_products
+from stemwise.bucking.sources import LABELS, ModelledStems, checked_stump, limit_lines, modelled_stems, tasks_of
 from stemwise.errors import DataError, FitError, OptionError, require_choice
 from stemwise.parallel import run_tasks
 from stemwise.stand.cruise import NO_VOLUME, WITH_VOLUME, Cruise, Cruised
@@ -20,9 +21,10 @@ from stemwise.stand.design import design_of
 from stemwise.stand.estimates import Estimator
 from stemwise.stand.model_error import model_error, trial_trees
 from stemwise.stand.notes import design_cautions, method_notes
+from stemwise.stand.plausibility import require_metric_factor, stocking_cautions
 from stemwise.stand.results import Inventory
 from stemwise.stand.sums import Sums
-from stemwise.stand.survey import Survey, survey_of, with_every_column
+from stemwise.stand.survey import Survey, plot_rows, survey_of, tally_lines
 from stemwise.stand.tally import Tally
 from stemwise.stand.yields import Yields
 from stemwise.tables.plain import TableLike
@@ -72,10 +74,15 @@ def inventory(
     """
     if not 0.1 <= class_width <= 1000:
         raise OptionError(f"Diameter classes must be from 0.1 to 1000 cm wide, not {class_width}.")
-    source = modelled_stems(taper, bark, None if measured is None else read_measured(measured))
-    yields = _yields(source, stump, top_diameter, products, method, kerf, defects)
-    file = _PlotFile(trees, source, options)
+    if products is None and (defects is not None or kerf):
+        raise OptionError("Defects and kerf only matter to logs.", hint="Give a price list too.")
+    price_list = None if products is None else read_products(products, decimal=options.get("decimal"))
+    yields = _yields(modelled_stems(taper, bark), stump, top_diameter, price_list, method, kerf)
+    file = _PlotFile(trees, yields.source, options)
     survey = survey_of(file.rows(), plot_area, baf)
+    require_metric_factor(baf, file.first)
+    source = replace(yields.source, measured=read_measured(measured, file.first))
+    yields = replace(yields, source=source, defects=read_defects(defects, yields.products, file.first))
     design, filler = design_of(survey.strata, sampling, area), _filler(file, survey, height, seed)
     forms = int(np.clip(_STEMS_TO_BUCK // max(survey.trees, 1), 1, _MOST_FORMS)) if yields.plan else 1
     draws = int(np.clip(_HEIGHTS_TO_DRAW // survey.gaps, *_HEIGHT_DRAWS)) if filler else 0
@@ -88,14 +95,19 @@ def inventory(
         tables.add("set_aside", read.set_aside)
         tables.add("trees", _tree_table(rows, read))
     matches.require_one_tree_each()
-    cautions = (*running.cautions(), *design_cautions(survey, cruise, file.first))
+    cautions = (
+        *stocking_cautions(survey, running.tally.plots[:, cruise.variables.index(("basal_area", None))]),
+        *set_aside_cautions(tables.rows["set_aside"]),
+        *running.cautions(),
+        *design_cautions(survey, cruise, file.first),
+    )
     warn_unless_shown(cautions, sink)
     error = model_error(yields, *running.for_model_error(), forms, seed)
     return Inventory(
         tables["trees"],
         accounting_table(running.uses),
         tables["set_aside"],
-        file.first.reading,
+        (*file.first.reading, *limit_lines(file.first), *tally_lines(file.first)),
         method_notes(survey, cruise),
         cautions,
         yields,
@@ -107,22 +119,18 @@ def _yields(
     source: ModelledStems,
     stump: float,
     top_diameter: float | None,
-    products: TableLike | None,
+    products: PriceList | None,
     method: str,
     kerf: float,
-    defects: TableLike | None,
 ) -> Yields:
     require_choice("bucking method", method, METHODS)
     if top_diameter is not None and not 0 <= top_diameter <= 500:
         raise OptionError(f"The top diameter must be from 0 to 500 cm, not {top_diameter}.")
     if products is None:
-        if defects is not None or kerf:
-            raise OptionError("Defects and kerf only matter to logs.", hint="Give a price list too.")
-        return Yields(source, checked_stump(stump), top_diameter, None, method, None)
+        return Yields(source, checked_stump(stump), top_diameter, None, method)
     source.require_logs()
-    plan = make_plan(read_products(products), source.side, source.sides, checked_stump(stump), kerf)
-    faults = None if defects is None else read_defects(defects, plan.products.names)
-    return Yields(source, stump, top_diameter, plan, method, faults)
+    plan = make_plan(products, source.side, source.sides, checked_stump(stump), kerf)
+    return Yields(source, stump, top_diameter, plan, method)
 
 
 class _PlotFile:
@@ -139,7 +147,7 @@ class _PlotFile:
             return
         for number, read in enumerate(stream_trees(self._table, batch_rows=READ_ROWS, **self._options)):
             self.first = self.first if number else read
-            yield (batch := (read, with_every_column(self._source.rows_of(read))))
+            yield (batch := (read, plot_rows(read, self._source.rows_of(read))))
         self._whole = [] if number else [batch]
 
     def rows(self) -> Iterator[pl.DataFrame]:
@@ -184,7 +192,7 @@ class _Running:
         self._possible |= np.any([part.possible for part in parts], axis=0)
         count_into(self.uses, rows["use"])
         worked = rows.filter(pl.col("use") == WITH_VOLUME)
-        self._trials = trial_trees(self._trials, worked, self._cruise.seed)
+        self._trials = trial_trees(self._trials, worked.filter(pl.col("weight") > 0), self._cruise.seed)
         self._species.update(worked["species"].unique())
         self._outside += int(worked["extrapolated"].sum())
         self._outside_heights += int(worked["height_extrapolated"].sum())

@@ -1,12 +1,14 @@
 """A first pass over a plot file: its plots, strata and species, and what each plot stands for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError
+from stemwise.tables.plain import read_table
+from stemwise.tables.trees import Trees
 from stemwise.tables.units import SQUARE_METRES
 from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
 
@@ -16,6 +18,8 @@ _OPTIONAL = {
     **dict.fromkeys(("plot", "stratum", "species"), pl.String),
     **dict.fromkeys(("height", "plot_area", "stratum_area"), pl.Float64),
 }
+_TALLY_HEADERS = "count tree_count stem_count n_trees number_of_trees tally frequency freq frequencia frecuencia anzahl"
+_LEAST_COPIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +47,38 @@ class Survey:
             per_ha = HECTARE / pl.coalesce("plot_area", "whole_area")
         places = {name: place for place, name in enumerate(self.species) if name is not None}
         species = pl.col("species").replace_strict(places, default=len(places), return_dtype=pl.Int64)
-        per_ha = pl.when(~pl.col("is_empty")).then(per_ha).fill_null(0.0)
+        per_ha = pl.when(~pl.col("is_empty")).then(per_ha * pl.col("tally")).fill_null(0.0)
         return rows.with_columns(per_ha=per_ha, species_index=species if places else pl.lit(0, pl.Int64))
 
 
-def with_every_column(rows: pl.DataFrame) -> pl.DataFrame:
-    """A tree whose height is that of its break has no known total height."""
+def plot_rows(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
+    """The `rows` of a batch with every optional column, the `tally` of stems on each, and if it `is_set_aside`."""
     absent = (pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows)
-    rows = rows.with_columns(*absent, status=pl.col("status") if "status" in rows else pl.lit("live"))
-    if "broken_height" not in rows:
-        return rows
-    return rows.with_columns(height=pl.when(pl.col("height") <= pl.col("broken_height")).then(None).otherwise("height"))
+    return rows.with_columns(
+        *absent,
+        status=pl.col("status") if "status" in rows else pl.lit("live"),
+        tally=_tallies(read),
+        is_set_aside=pl.col("row").is_in(read.set_aside["row"].cast(rows["row"].dtype).implode()),
+    )
+
+
+def _tally_header(read: Trees) -> str | None:
+    return read_table(read.table.head(1)).find(*_TALLY_HEADERS.split())
+
+
+def tally_lines(read: Trees) -> list[str]:
+    return [f"Each row counts for the number of stems in {header!r}."] if (header := _tally_header(read)) else []
+
+
+def _tallies(read: Trees) -> pl.Series | float:
+    if (header := _tally_header(read)) is None:
+        return 1.0
+    table = replace(read_table(read.table.select(header)), rows=read.table["row"].to_numpy())
+    counts = np.nan_to_num(table.numbers(header), nan=1)
+    if (wrong := (counts < 0) | (counts % 1 > 0)).any():
+        where, hint = f"Row {table.rows[wrong.argmax()]}.", "If it does not count the row's stems, rename it."
+        raise DataError(f"{header!r} is not a whole number of stems.", where, hint)
+    return pl.Series(counts)
 
 
 def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: float | None) -> Survey:
@@ -74,6 +99,7 @@ def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: flo
         if 0 < circles[name].null_count() < len(circles):
             row = circles.filter(pl.col(name).is_null())["first_row"].min()
             raise DataError(f"A tree has no {name}.", f"Row {row!s}.", "Fill it in, or remove the row.")
+    _refuse_copies(circles)
     notes = [] if baf else _check_nesting(circles)
     plots = _plots(circles, plot_area, baf)
     trees, gaps = (int(circles[name].sum()) for name in ("sized", "gaps"))
@@ -87,16 +113,32 @@ def _circles(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col("dbh").is_not_null(),
         pl.col("height").is_not_null(),
     )
+    labels = [name for name in ("tree", "stem") if name in rows]
+    is_labelled = pl.col("tree").is_not_null() if "tree" in rows else False
+    is_repeat = ~pl.struct(*PLOT_KEYS, *labels, "dbh").hash().is_first_distinct() if "tree" in rows else False
+    rows = rows.with_columns(is_copy=has_dbh & is_labelled & is_repeat)
     return rows.group_by(*PLOT_KEYS, "plot_area", "stratum_area", maintain_order=True).agg(
         first_row=pl.col("row").min(),
         last_row=pl.col("row").max(),
         rows=pl.len(),
-        blank=(is_live & ~has_dbh & ~has_height).sum(),
+        blank=(is_live & ~has_dbh & ~has_height & ~pl.col("is_set_aside")).sum(),
+        copies=pl.col("is_copy").sum(),
         sized=(is_live & has_dbh).sum(),
         gaps=(is_live & has_dbh & ~has_height).sum(),
         thinnest=pl.col("dbh").min(),
         thickest=pl.col("dbh").max(),
     )
+
+
+def _refuse_copies(circles: pl.DataFrame) -> None:
+    """Stems of one fork may share a label, and a few may share a dbh too, but not most of a plot."""
+    if len(doubled := circles.filter(pl.col("copies") >= _LEAST_COPIES, 2.5 * pl.col("copies") >= pl.col("rows"))):
+        first = doubled.row(0, named=True)
+        raise DataError(
+            f"{_plot_name(first)} has {first['copies']:,} rows that repeat another's tree and dbh.",
+            f"It begins on row {first['first_row']}.",
+            "Remove rows that were entered twice. If they are different stems, number them in a column `stem`.",
+        )
 
 
 def _check_nesting(circles: pl.DataFrame) -> list[str]:

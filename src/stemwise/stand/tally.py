@@ -33,6 +33,7 @@ class Tally:
         self._open = [pending.take(~is_closed[pending.keys[:, 0]])]
         self._close(pending.take(is_closed[pending.keys[:, 0]]))
         live = rows.filter(pl.col("status") == "live").select("plot_index", "dbh", "height", "per_ha").drop_nulls()
+        live = live.filter(pl.col("per_ha") > 0)
         self._add_dominants(live.to_numpy().astype(float), is_closed)
 
     def _close(self, cells: Sums) -> None:

@@ -31,7 +31,7 @@ class Yields:
     top_diameter: float | None
     plan: Plan | None
     method: str
-    defects: Lookup | None
+    defects: Lookup | None = None
 
     @property
     def volume_variables(self) -> list[Variable]:

@@ -1,0 +1,51 @@
+"""Plot files and settings that would multiply every figure if they were taken at face value."""
+
+import polars as pl
+import pytest
+
+import stemwise as sw
+
+pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
+CONE = sw.taper_equation("ormerod_1973", b1=1.0)
+PLOTS = pl.DataFrame(
+    {"plot": [1, 1, 1, 2], "tree": [1, 2, 3, 1], "dbh": [20.0, 25, 31, 22], "height": [18.0, 19, 23, 17]}
+)
+
+
+@pytest.mark.parametrize("design", [{"plot_area": 400}, {"baf": 2}])
+def test_a_tally_counts_as_that_many_rows(design):
+    model = sw.fit_taper(sw.example_stems(30).table.drop("species"), "ormerod_1973")
+    tallied = sw.inventory(PLOTS.with_columns(Count=pl.Series([3, 0, 1, 2])), model, **design)
+    listed = sw.inventory(PLOTS.drop("tree")[[0, 0, 0, 2, 3, 3]], model, **design)
+    for name in ("per_ha", "sampling_se"):
+        assert tallied.totals[name].to_list() == pytest.approx(listed.totals[name].to_list())
+    assert tallied.by()["dominant_height"][0] == pytest.approx(listed.by()["dominant_height"][0])
+    assert not tallied.totals["model_se"].null_count()
+
+
+def test_rows_that_were_entered_twice_are_refused_but_forks_are_not():
+    with pytest.raises(sw.StemwiseError, match="Plot '1' has 3 rows that repeat"):
+        sw.inventory(pl.concat([PLOTS, PLOTS]), CONE, plot_area=400)
+    assert sw.inventory(PLOTS[[0, 0, 1, 2, 3]], CONE, plot_area=400).totals["per_ha"][0] == 62.5
+
+
+def test_plots_that_run_together_or_an_area_in_hectares_are_refused():
+    with pytest.raises(sw.StemwiseError, match=r"no plot column.*--column plot="):
+        sw.inventory(sw.example_plots().select("dbh", "height", "plot_area"), CONE)
+    with pytest.raises(sw.StemwiseError, match="plot areas are in m2"):
+        sw.inventory(PLOTS, CONE, plot_area=1)
+    assert "no plot column" in sw.inventory(PLOTS.drop("plot", "tree"), CONE, plot_area=400).cautions[0]
+
+
+def test_an_imperial_prism_is_not_taken_as_metric():
+    trees = {"plot": [1, 2], "dbh (in)": [12, 14], "height (ft)": [60, 70]}
+    with pytest.raises(sw.StemwiseError, match=r"m2/ha: 4.5914"):
+        sw.inventory(trees, CONE, baf=20)
+    assert sw.inventory(trees, CONE, baf=4.5914).totals["per_ha"][1] == pytest.approx(4.5914)
+
+
+def test_a_faulty_dbh_is_reported_and_does_not_mark_an_empty_plot():
+    trees = {"plot": [1] * 30 + [2], "dbh": [20] * 30 + [-20], "height": [18] * 30 + [None]}
+    result = sw.inventory(trees, CONE, plot_area=1000)
+    assert result.by("plot")["stems_per_ha"].to_list() == [300, 10]
+    assert any("set_aside" in caution for caution in result.cautions)
