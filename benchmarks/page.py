@@ -56,7 +56,6 @@ def measure(page, model):
     if sys.argv[1:]:
         page.screenshot(path=sys.argv[1])
     open_tab(page, "taper")
-    page.select_option("#taper-set", "all")
     page.click("#taper-job-run")
     page.wait_for_selector("text=/Comparing models: [1-9]/")
     redraws(page, "while a comparison uses every core")
@@ -71,7 +70,7 @@ def main():
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET.split())
-                page = browser.new_page(viewport={"width": 1200, "height": 690})
+                page = browser.new_page(viewport={"width": 1200, "height": 645})
                 page.set_default_timeout(120_000)
                 page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
                 page.wait_for_selector(".empty")

@@ -33,6 +33,8 @@ def address(server_files):
             yield re.search(r"http://\S+", server.stdout.readline())[0]
         finally:
             server.terminate()
+    assert server.returncode == 0
+    assert not list(server_files.glob("stemwise-*"))
 
 
 @pytest.fixture(scope="session")

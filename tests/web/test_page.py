@@ -176,12 +176,14 @@ def test_sliders_and_prices_give_the_librarys_numbers(page, model, tmp_path):
     page.click("#prices-example")
     page.get_by_label("Remove row 2").click()
     expect(page.locator("#prices-state")).to_contain_text("In use: sawlog, pulpwood")
-    for price, sentence in (("cheap", "Row 6"), ("500", "In use")):
+    for price, sentence in (("cheap", "Row 6"), ("1,200", "decimals or thousands"), ("50.125", "In use")):
         page.get_by_label("price, row 6").fill(price)
         page.keyboard.press("Tab")
         expect(page.locator("#prices-state")).to_contain_text(sentence)
-    products = sw.example_products()[1:]
-    products[4, "price"] = 500
+    page.get_by_label("length, row 6").fill("2,5")
+    page.keyboard.press("Tab")
+    products = sw.example_products()[1:].cast({"price": float})
+    products[4, "price"], products[4, "length"] = 50.125, "2.5"
     open_tab(page, "one_stem")
     expect(figure(page, "Value")).to_have_text(f"{sw.buck(model, pl.DataFrame(tree), products).value:,.2f}")
 

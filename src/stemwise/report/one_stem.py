@@ -40,8 +40,8 @@ def one_stem_blocks(
     side, asked = model.shape.side(bark), {**tree, "bark": bark, "measured": measured}
     h = np.linspace(0, 1, 120) ** 1.3 * tree["height"]
     has_interval = model.shape.variation is not None
-    profile = model.diameter_interval(h, **asked) if has_interval else [model.diameter(h, **asked)]
     volume, *limits = model.volume_interval(**asked) if has_interval else [model.volume(**asked)]
+    profile = model.diameter_interval(h, **asked) if has_interval else [model.diameter(h, **asked)]
     figures = {f"Volume {side} bark": f"{volume:.3f} m³"}
     figures |= {"95% interval": "{:.3f} to {:.3f}".format(*limits)} if limits else {}
     stem, logs = (None, []) if products is None else _bucked(model, tree, bark, measured, products)
@@ -81,7 +81,7 @@ def one_stem_figure(
 
     figure, (axes,) = figures.new_figure()
     # Fixed margins: working them out would take as long as the drawing, and the axes would jump under a slider.
-    figure.set(layout_engine="none", size_inches=(width, 4.3 if stem else 3.2))
+    figure.set(layout_engine=None, size_inches=(width, 4.3 if stem else 3.2))
     left, right, bottom = 0.55 / width, 1 - 0.12 / width, 0.42 if stem else 0.15
     axes.set_position((left, bottom, right - left, 0.98 - bottom))
     if limits := profile[1:]:

@@ -41,6 +41,7 @@ def collect_cautions() -> None:
             show_others(message, *details, **named)
 
     warnings.simplefilter("always", StemwiseWarning)
+    warnings.filterwarnings("ignore", ".*adjusting the input task iterator")  # joblib's remark on a cancelled job
     warnings.showwarning = show
 
 

@@ -19,6 +19,7 @@ from starlette.responses import FileResponse, Response
 from stemwise.blocks.kinds import Cautions
 from stemwise.errors import DataError, require_choice
 from stemwise.export.formats import FORMATS, export_model, formats_for
+from stemwise.files import LEDGER
 from stemwise.report.page import report_body
 from stemwise.store import load
 from stemwise.web.background import Background, outcome_of
@@ -26,7 +27,7 @@ from stemwise.web.parts import card, download_button, note, problem, shown, tran
 from stemwise.web.workspace import Workspace
 
 # A job uses every core, and cancelling one stops the pool of workers that all would share. So jobs take turns.
-_JOBS = ThreadPoolExecutor(1)
+JOBS = ThreadPoolExecutor(1)
 _MAIN_FILES = {"report.html": "Report", "inventory.xlsx": "Workbook", "model.json": "Model"}
 
 
@@ -65,7 +66,7 @@ class Result:
 
     @property
     def files(self) -> dict[str, Path]:
-        return {path.name: path for path in sorted(self.folder.iterdir()) if path.is_file()}
+        return {path.name: path for path in sorted(self.folder.iterdir()) if path.is_file() and path.name != LEDGER}
 
 
 def changed(values: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
@@ -89,7 +90,7 @@ def job_server(
     input: Inputs, output: Outputs, session: Session, workspace: Workspace, current: Callable[[], Job]
 ) -> reactive.Value[Result | None]:
     """Runs the `current` job on a click, and gives the last result. A job that fails or is cancelled leaves it be."""
-    running, last = Background(session, _JOBS), reactive.Value[Result | None](None)
+    running, last = Background(session, JOBS), reactive.Value[Result | None](None)
     refusal, cautions = reactive.Value(""), list[str]()
 
     @reactive.effect

@@ -1,8 +1,10 @@
 """The Prices tab: a price list to open or type, and to edit."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 from pathlib import Path
 
 import polars as pl
@@ -11,11 +13,12 @@ from shiny import Inputs, Outputs, Session, module, reactive, render, ui
 from starlette.requests import Request
 from starlette.responses import Response
 
+from stemwise.bucking.headings import find_headers
 from stemwise.bucking.products import PriceList, read_products
 from stemwise.errors import DataError
 from stemwise.stand.example import example_products
 from stemwise.tables.headers import split_header
-from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.plain import Table, TableLike, read_table
 from stemwise.tables.writing import csv_text, write_table
 from stemwise.web.background import Outcome, outcome_of
 from stemwise.web.parts import card, download_button, field, layout, live_form, note, problem, transfer
@@ -26,7 +29,7 @@ from stemwise.web.workspace import Workspace
 MAX_ROWS = 2000
 _FIRST_ROW = 2  # as a spreadsheet numbers them, and so as errors do
 _BLANK_ROWS = 3
-_INVENTED = "the invented example"
+_INVENTED, _TYPED = "the invented example", "your own list"
 _MEANINGS = {
     "length": "in m: one length, or a range such as 3.1-5.5 by 0.3",
     "min_top": "the least top diameter, in cm; more rows of a product make diameter classes",
@@ -111,7 +114,7 @@ def prices_server(
         if form["drawing"][0] == str(drawings()):
             cells = form.get("cell", [])
             edited = [list(cells[start : start + width]) for start in range(0, len(cells), width)]
-            origin.set(f"{origin().removesuffix(', edited')}, edited" if origin() else "a blank list")
+            origin.set(_TYPED if origin() in ("", _TYPED) else f"{origin().removesuffix(', edited')}, edited")
             if "remove" in form:
                 redraw([row for place, row in enumerate(edited) if str(place) not in form["remove"]])
             else:
@@ -150,7 +153,7 @@ def prices_server(
 
     async def download(_: Request) -> Response:
         with reactive.isolate():
-            return Response(csv_text(frame()), media_type="text/csv")
+            return Response(csv_text(_with_points(frame())), media_type="text/csv")
 
     workspace.handlers[session.ns("download")] = download
     return checked
@@ -161,18 +164,40 @@ def _cells(table: TableLike) -> pl.DataFrame:
     read = read_table(table)
     if len(read.rows) > MAX_ROWS:
         raise DataError(f"The page edits price lists of up to {MAX_ROWS:,} rows.", hint="Use the command line.")
-    columns = {}
+    columns, numeric = {}, _number_headers(read)
     for header in read.table.columns:
-        cells, numbers = read.labels(header).fill_null("").to_list(), read.numbers_and_faults(header)[0]
-        if header not in (read.find("product"), read.find("species")):
-            cells = [cell if number != number else f"{number:.12g}" for cell, number in zip(cells, numbers)]
+        cells = read.labels(header).fill_null("").to_list()
+        if header in numeric:
+            cells = list(map(_respelt, cells, read.numbers_and_faults(header)[0]))
         unit = None if split_header(header)[1] else read.unit(header)
         columns[f"{header} ({unit})" if unit else header] = cells
     return pl.DataFrame(columns)
 
 
+def _respelt(cell: str, number: float) -> str:
+    """Ranges, and numbers with a unit, stay as they are."""
+    return f"{number:.12g}" if isfinite(number) and re.fullmatch(r"[\d.,\s']+", cell) else cell
+
+
+def _number_headers(read: Table) -> list[str]:
+    return [header for name, header in find_headers(read).items() if name not in ("product", "species")]
+
+
+def _with_points(frame: pl.DataFrame) -> pl.DataFrame:
+    """One typed decimal comma would make the reader take the points of the other cells for thousands marks."""
+    for header in _number_headers(read_table(frame)):
+        frame = frame.with_columns(frame[header].str.replace_all(r"(\d),(\d\d?)\b", "${1}.${2}"))
+        if len(unclear := frame[header].str.contains(r"\d,\d").arg_true()):
+            raise DataError(
+                f"The comma in {frame[header][unclear[0]]!r} may mark decimals or thousands.",
+                f"Row {unclear[0] + _FIRST_ROW}.",
+                "Write decimals with a point, and thousands with no mark.",
+            )
+    return frame
+
+
 def _saved(frame: pl.DataFrame, path: Path, origin: str) -> Prices:
-    write_table(frame, path)
+    write_table(_with_points(frame), path)
     return Prices(read_products(path), path, origin)
 
 

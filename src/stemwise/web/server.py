@@ -1,11 +1,12 @@
 """Serving the page on loopback."""
 
+import signal
 import socket
 import webbrowser
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import uvicorn
 from shiny import App
@@ -16,6 +17,7 @@ from stemwise.errors import OptionError
 from stemwise.web.app import page, server
 from stemwise.web.background import collect_cautions
 from stemwise.web.guard import Guard
+from stemwise.web.job import JOBS
 from stemwise.web.workspace import Workspaces
 
 USUAL_PORT = 8357
@@ -23,15 +25,25 @@ USUAL_PORT = 8357
 
 def serve(port: int | None, open_browser: bool) -> None:
     """Serve until interrupted. Without a `port`, take the usual one or else any that is free."""
-    with _listen(port) as listener, suppress(KeyboardInterrupt):
+    scratch = TemporaryDirectory(prefix="stemwise-", ignore_cleanup_errors=True)
+    with scratch as folder, JOBS, _listen(port) as listener, suppress(KeyboardInterrupt):
+        _stop_cleanly_on_signals()
+        collect_cautions()
+        application = _application(Workspaces(Path(folder)))
+        # With pings, a computer that has slept would lose its sessions.
+        config = uvicorn.Config(application, log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=3)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         print(f"stemwise is at {address} (press Ctrl+C to stop)", flush=True)
         if open_browser:
-            webbrowser.open(address)
-        collect_cautions()
-        # With pings, a computer that has slept would lose its sessions.
-        config = uvicorn.Config(_application(), log_level="warning", ws_ping_interval=None, timeout_graceful_shutdown=3)
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()  # some browsers do not return
         uvicorn.Server(config).run([listener])
+
+
+def _stop_cleanly_on_signals() -> None:
+    """As on Ctrl+C. Dying at once would leave the users' files, and any workers, behind."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
 
 
 def _listen(port: int | None) -> socket.socket:
@@ -45,19 +57,11 @@ def _listen(port: int | None) -> socket.socket:
         ) from error
 
 
-def _application() -> Guard:
-    scratch = TemporaryDirectory(prefix="stemwise-", ignore_cleanup_errors=True)
-    workspaces = Workspaces(Path(scratch.name))
-
-    @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        with scratch:
-            yield
-
+def _application(workspaces: Workspaces) -> Guard:
     shiny = App(
         page(),
         lambda input, output, session: server(workspaces.open(session)),
         static_assets={"/static": Path(__file__).parent / "static"},
     )
     files = Route("/files/{session}/{slot}", workspaces.answer, methods=["GET", "POST"])
-    return Guard(Starlette(routes=[files, Mount("/", shiny)], lifespan=lifespan))
+    return Guard(Starlette(routes=[files, Mount("/", shiny)]))

@@ -22,7 +22,7 @@ from stemwise.web.workspace import Workspace
 from stemwise.workflows.check import Check, check_table
 
 _ROLES = {
-    "stems": ("tree", "dbh", "height", "h", "d", "d_ub", "species", "plot"),
+    "stems": ("tree", "dbh", "height", "h", "d", "d_ub", "species", "plot", "stratum"),
     "trees": ("dbh", "height", "plot", "tree", "species", "status", "stratum", "plot_area", "stratum_area"),
     "table": (),
 }
