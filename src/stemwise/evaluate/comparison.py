@@ -1,6 +1,5 @@
 """Running models on the same folds, and ranking them by their held-out error."""
 
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -27,7 +26,6 @@ class HeldOut:
     name: str
     predicted: FloatArray | None
     failure: str = ""
-    seconds: float = 0.0
 
 
 def cross_predict(
@@ -40,23 +38,22 @@ def cross_predict(
     return [_assemble(name, masks, [next(outcomes) for _ in masks]) for name in names]
 
 
-def attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, str, float]:
-    """The result of a fit (None if it failed), the reason it failed, and the seconds it took."""
-    start = time.perf_counter()
+def attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, str]:
+    """The result of a fit (None if it failed), and the reason it failed."""
     try:
-        return function(*arguments), "", time.perf_counter() - start
+        return function(*arguments), ""
     except (StemwiseError, np.linalg.LinAlgError) as error:
-        return None, str(error), time.perf_counter() - start
+        return None, str(error)
 
 
-def _assemble(name: str, masks: list[BoolArray], outcomes: list[tuple[Any, str, float]]) -> HeldOut:
-    parts, failures, seconds = zip(*outcomes)
+def _assemble(name: str, masks: list[BoolArray], outcomes: list[tuple[Any, str]]) -> HeldOut:
+    parts, failures = zip(*outcomes)
     if any(failures):
-        return HeldOut(name, None, next(filter(None, failures)), sum(seconds))
+        return HeldOut(name, None, next(filter(None, failures)))
     predicted = np.full((len(masks[0]), *parts[0].shape[1:]), np.nan)
     for mask, part in zip(masks, parts):
         predicted[mask] = part
-    return HeldOut(name, predicted, seconds=sum(seconds))
+    return HeldOut(name, predicted)
 
 
 def rank_models(

@@ -78,10 +78,10 @@ def compare_height(
     is_quick = len(places) < _FEW_HEIGHTS and LEARNERS.keys().isdisjoint(names)
     with workers(1) if is_quick else nullcontext():
         whole = dict(zip(names, run_tasks(partial(attempt, fit), [(name,) for name in names], "Fitting models")))
-        fitted = {name: outcome[0] for name, (outcome, failure, _) in whole.items() if not failure}
+        fitted = {name: outcome[0] for name, (outcome, failure) in whole.items() if not failure}
         held_out = cross_predict(partial(_predict_fold, trees.table, places, breast_height, seed), list(fitted), fold)
     faults = {name: whole[name][0][1] for name in fitted if whole[name][0][1]}
-    held_out += [HeldOut(name, None, failure) for name, (_, failure, _) in whole.items() if failure]
+    held_out += [HeldOut(name, None, failure) for name, (_, failure) in whole.items() if failure]
     observed = numbers(measured, "height")
     table = rank_models(observed, held_out, fold, groups, barred=faults)
     if not table["best"].any():

@@ -58,7 +58,7 @@ def compare_taper(
     """
     stems, settings = checked_stems(stems), settings or {}
     sample, (table, _) = sample_of(stems, bark, pool, covariates), measured_rows(stems, bark)
-    names = model_names(models, covariates)
+    names = model_names(models, tuple(sample.rows.covariates))
     if search:
         names, test_share = list(dict.fromkeys([*names, "adam_net"])), TEST_SHARE if test_share is None else test_share
     for name in settings:
@@ -117,8 +117,8 @@ def _run(
     held_out = cross_predict(partial(_predict, sample, seed, settings), names, fold)
     tasks = [(sample, model.name, seed, settings.get(model.name, {})) for model in held_out if not model.failure]
     outcomes = run_tasks(partial(attempt, fit_shape), tasks, "Fitting to all trees")
-    failures = {task[1]: failure for task, (_, failure, _) in zip(tasks, outcomes) if failure}
-    fits = {task[1]: fit for task, (fit, failure, _) in zip(tasks, outcomes) if not failure}
+    failures = {task[1]: failure for task, (_, failure) in zip(tasks, outcomes) if failure}
+    fits = {task[1]: fit for task, (fit, failure) in zip(tasks, outcomes) if not failure}
     return [HeldOut(m.name, None, failures[m.name]) if m.name in failures else m for m in held_out], fits
 
 

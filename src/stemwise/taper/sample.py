@@ -93,7 +93,9 @@ def sample_of(stems: Stems, bark: str | None = None, pool: bool = False, covaria
     tree = _codes(table["tree"])
     has_plots = "plot" in table and not table["plot"].null_count()
     plot = _codes(table.select(pl.struct(pl.col("^(stratum|plot)$"))).to_series()) if has_plots else tree
-    extra = {name: _covariate(table, name, tree) for name in covariates}
+    extra = {
+        name: _covariate(table, name, tree) for name in ([covariates] if isinstance(covariates, str) else covariates)
+    }
     return Sample(
         TreeBatch(table["dbh"].to_numpy(), table["height"].to_numpy(), index, extra),
         table["h"].to_numpy(),
