@@ -1,8 +1,9 @@
 """The one way to run tasks side by side, with progress. Results never depend on the number of workers."""
 
 import os
+import warnings
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -109,11 +110,22 @@ def _run_on_workers(
             while some := list(islice(remaining, wave)):
                 with parallel_config(backend):
                     pool = Parallel(n_jobs=jobs, return_as="generator")
-                yield from pool(delayed(runner)(function, task) for task in some)
+                yield from _quiet_if_dropped(pool(delayed(runner)(function, task) for task in some))
     except BrokenExecutor as error:
         raise StemwiseError(
             "A worker process was stopped, perhaps for lack of memory.", hint="Run again with fewer jobs."
         ) from error
+
+
+def _quiet_if_dropped(results: Generator[Result, None, None]) -> Iterator[Result]:
+    """When the consumer fails, as on a full disk, joblib's advice about unused results would bury its error."""
+    try:
+        for result in results:  # noqa: UP028 - `yield from` would close them first
+            yield result
+    except GeneratorExit:
+        with warnings.catch_warnings(action="ignore"):
+            results.close()
+        raise
 
 
 def _run_on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:

@@ -53,3 +53,11 @@ def test_progress_is_told_and_can_cancel():
     with sw.workers(1), progress(listener), pytest.raises(InterruptedError):
         run_tasks(abs, [1, 2, 3], "Work")
     assert told == [("Work", 0, 3), ("Work", 1, 3)]
+
+
+def test_a_dropped_stream_ends_without_a_warning(recwarn):
+    with sw.workers(2):
+        results = stream_tasks(abs, iter(range(100)), threads=True)
+        next(results)
+        results.close()
+    assert not recwarn.list
