@@ -181,3 +181,20 @@ def test_a_covariate_outside_its_fitted_range_is_flagged(table, tmp_path):
     sw.fit_taper(table.with_columns(age=NUMBER + 10), "monotone_net", covariates=["age"]).save(tmp_path / "model.json")
     with pytest.warns(sw.StemwiseWarning, match="1 of 2 .* age 11 to 70"):
         sw.load(tmp_path / "model.json").volume(20, 18, age=[30, 360])
+
+
+@pytest.mark.parametrize("d", [1.5, 60])
+def test_a_slipped_measured_diameter_is_refused(model, d):
+    with pytest.raises(sw.StemwiseError, match="cannot be right"):
+        model.volume(20, 18, measured=[(8, d)])
+
+
+def test_the_row_of_an_empty_plot_needs_no_species(fitted):
+    rows = pl.DataFrame({"species": ["Nothofagus alpina", None], "dbh": [20, None], "height": [18, None]})
+    assert predict_table(fitted("kozak_2004"), rows)["note"].to_list() == [None, "dbh is missing"]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_stem_is_infinitely_thick(model):
+    with pytest.warns(sw.StemwiseWarning, match="empty"):
+        assert np.isnan(model.height_at(np.inf, 20, 18))

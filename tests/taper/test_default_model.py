@@ -18,7 +18,7 @@ from stemwise.taper.volumes import cumulative_smalian
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 ALPINA = "Nothofagus alpina"
 TREE = {"dbh": 28.0, "height": 22.0, "species": ALPINA}
-extra_diameters = st.lists(st.tuples(st.floats(0, 0.99), st.floats(0.05, 2)), max_size=4)
+extra_diameters = st.lists(st.tuples(st.floats(0, 0.99), st.floats(0.15, 2)), max_size=4)
 
 
 @pytest.fixture(scope="module")

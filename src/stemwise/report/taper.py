@@ -75,8 +75,8 @@ def result_blocks(ranking: TaperRanking) -> list[Block]:
 
 def ranking_table(ranking: TaperRanking, brief: bool = False) -> Table:
     """The held-out figures of every model; `brief` fits a terminal."""
-    verdict = pl.when("best").then(pl.lit("best")).when("stem_rises").then(pl.lit("stems rise"))
-    verdict = verdict.when("tied_with_best").then(pl.lit("tied")).otherwise("note")
+    marked = pl.when("best").then(pl.lit("best")).when("stem_rises").then(pl.lit("stems rise"))
+    verdict = marked.when("tied_with_best").then(pl.lit("tied")).otherwise("note")
     errors = {"rmse": "RMSE (cm)", "rmse_sd": "± folds"} | ({"bias": "Bias (cm)"} if brief else _ERRORS)
     volumes = {"volume_rmse_percent": "Volume RMSE %", "volume_bias_percent": "Volume bias %"}
     headers = {"rank": "", "model": "Model", **errors, **volumes, "verdict": ""}

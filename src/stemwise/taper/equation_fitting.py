@@ -114,7 +114,7 @@ def _select_powers(sample: Sample) -> tuple[float, ...]:
     """Forward selection on BIC. One QR factorisation shrinks every candidate regression to 19 rows."""
     powers = np.array((0, *HRADETZKY_POWERS))
     design = sample.rows.dbh * (sample.h / sample.rows.height) ** powers[:, None]
-    reduced = np.linalg.qr(np.vstack([design, sample.d]).T, mode="r")
+    reduced = np.asarray(np.linalg.qr(np.vstack([design, sample.d]).T, mode="r"))
 
     def bic(chosen: list[int]) -> float:
         columns, target = reduced[:, chosen], reduced[:, -1]

@@ -164,7 +164,7 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
         if len(self.shape.extents) != len(self.species) + 1 or not 1 <= self.shape.breast_height <= 2:
             raise ValueError("its species and their sizes do not match")
         species = [*self.species, "pooled"]
-        tree = {"dbh": 25, "height": 20, "species": species, **dict.fromkeys(self.covariates, 1.0)}
+        tree: dict[str, Any] = {"dbh": 25, "height": 20, "species": species, **dict.fromkeys(self.covariates, 1.0)}
         self.volume(bark=self.shape.barks[-1], **tree)
         if self.shape.variation:
             self.volume_interval(measured=[(10, 15)], **tree)
@@ -209,7 +209,7 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
     def _answer(self, compute: Callable[..., FloatArray], request: Request, settings: Mapping[str, Any]) -> Any:
         self.shape.side(settings["bark"])
         faults, count = request.faults(self.shape.breast_height), len(request.trees)
-        impossible = np.logical_or.reduce([np.zeros(count, bool), *faults.values()])
+        impossible = ~request.possible(faults)
         if faults and impossible.all():
             raise DataError(f"Nothing can be predicted: {'; '.join(faults)}.", hint="Give dbh in cm and heights in m.")
         if faults:

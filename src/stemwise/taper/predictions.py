@@ -52,8 +52,7 @@ def predict_table(
         suffixes += ["_low", "_high"]
     request = request_from_table(model, trees, measured, arguments)
     faults = request.faults(model.shape.breast_height)
-    possible = ~np.logical_or.reduce([np.zeros(len(frame), bool), *faults.values()])
-    results = request.answer(compute, model.shape, settings, possible, len(suffixes))
+    results = request.answer(compute, model.shape, settings, request.possible(faults), len(suffixes))
     notes = {**faults, "outside the fitted sizes": model.shape.outside(request.trees), "": np.ones(len(frame), bool)}
     note = pl.Series([reason or None for reason in notes]).gather(np.argmax(list(notes.values()), axis=0))
     reasons = dict(trees.set_aside.select("row", "reason").iter_rows())  # a value that was read as missing

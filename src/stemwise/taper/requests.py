@@ -110,6 +110,9 @@ class Request:
             faults["top is below bottom"] = given["top"] < given["bottom"]
         return {reason: applies for reason, applies in faults.items() if applies.any()}
 
+    def possible(self, faults: Mapping[str, BoolArray]) -> BoolArray:
+        return ~np.logical_or.reduce([np.zeros(len(self.trees), bool), *faults.values()])
+
     def answer(
         self,
         compute: Callable[..., FloatArray],
@@ -139,15 +142,15 @@ def checked_measurements(
     """Extra diameters, without the missing ones. One that cannot be right is an error: it would move a stem."""
     given = ~(np.isnan(h) | np.isnan(d))
     owner, h, d, error = owner[given], h[given], d[given], np.nan_to_num(error[given])
-    wrong = (
-        (h < 0) | (h > height[owner]) | (d < 0) | ((d == 0) & (h < height[owner])) | (d > 4 * dbh[owner]) | (error < 0)
-    )
+    tip, size = height[owner], dbh[owner]
+    wrong = (h < 0) | (h > tip) | (d < 0) | ((d == 0) & (h < tip)) | (d > 4 * size) | (error < 0)
+    # No stem is this thick above its butt, or this thin in its lower half: a decimal point has slipped.
+    wrong |= ((h > 2) & (d - 3 * error > 2 * size)) | ((h < tip / 2) & (d + 3 * error < 0.15 * size))
     if wrong.any():
         first = int(wrong.argmax())
         raise DataError(
             f"{wrong.sum()} of the measured diameters cannot be right.",
-            f"The first is {d[first]:g} cm at {h[first]:g} m, on a tree of {dbh[owner[first]]:g} cm and "
-            f"{height[owner[first]]:g} m.",
+            f"The first is {d[first]:g} cm at {h[first]:g} m, on a tree of {size[first]:g} cm and {tip[first]:g} m.",
             "Give heights in m, and diameters and their errors in cm.",
         )
     return Measurements.of(owner, len(dbh), h, d, error)

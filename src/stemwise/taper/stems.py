@@ -63,8 +63,8 @@ class StemBatch:
         """Where each stem first falls to `diameter` [cm], going up from `start` [m]. NaN if it is never that thick."""
         start = np.minimum(start, self.height)
         grid = self._scan_heights(start)
-        excess = self.diameter(grid) - diameter
-        reached = excess >= -1e-12 * diameter
+        scanned = self.diameter(grid)
+        excess, reached = scanned - diameter, scanned >= (1 - 1e-12) * diameter
         falls = np.logical_or.accumulate(reached)[:-1] & (excess[1:] <= 0)
         step, trees = falls.argmax(axis=0), np.arange(len(self.height))
         low, high = grid[step, trees], grid[step + 1, trees]

@@ -12,7 +12,7 @@ from stemwise.tables.plain import TableLike
 from stemwise.tables.trees import read_trees
 from stemwise.taper.columns import numbers
 from stemwise.taper.measured import TREE_KEYS, read_measurements, require_one_tree_a_label
-from stemwise.taper.requests import Request, checked_measurements, species_indices, warn
+from stemwise.taper.requests import POOLED_NAME, Request, checked_measurements, species_indices, warn
 from stemwise.taper.trees import Measurements, TreeBatch
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def request_from_table(
     columns = [source for source in arguments.values() if source == "h"]
     read = read_trees(table, required=("dbh", "height", *columns))
     frame = read.table
-    species = species_indices(frame.get_column("species", default=None), model.species, model.takes_any_species)
+    species = species_indices(_species_labels(frame), model.species, model.takes_any_species)
     sizes = numbers(frame, "dbh"), numbers(frame, "height"), np.broadcast_to(species, len(frame))
     trees = TreeBatch(*sizes, {name: numbers(frame, name) for name in model.covariates})
     if measured is not None:
@@ -39,6 +39,13 @@ def request_from_table(
     if "height_sd" in values:  # measured heights have none
         values["height_sd"] = np.nan_to_num(values["height_sd"])
     return Request(trees, values, (len(frame),))
+
+
+def _species_labels(frame: pl.DataFrame) -> pl.Series | None:
+    """A row without a dbh, such as that of an empty plot, gets no result and so needs no known species."""
+    if "species" not in frame:
+        return None
+    return frame.select(pl.when(pl.col("dbh").is_null()).then(pl.lit(POOLED_NAME)).otherwise("species")).to_series()
 
 
 def _match_measurements(

@@ -82,4 +82,4 @@ class Variation(Record, kind="variation"):
 
     @cached_property
     def form_root(self) -> FloatArray:
-        return np.linalg.cholesky(self.form)
+        return np.linalg.cholesky(self.form).astype(np.float64)
