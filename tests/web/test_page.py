@@ -55,8 +55,9 @@ def assert_the_command_repeats(page, tab, name, folder):
     program, *words = shlex.split(page.inner_text(f"#{tab}-job-result .command code"))
     assert program == "stemwise"
     with chdir(folder):
-        main([*words, "--jobs", "1", *([] if "--out" in words else ["--out", "result"])])
-    assert (folder / "result" / name).read_text() == saved(page, tab, name, folder).read_text()
+        main([*words, "--jobs", "1"])
+    [written] = folder.glob(f"*/{name}")
+    assert written.read_text() == saved(page, tab, name, folder).read_text()
 
 
 def figure(page, label):

@@ -51,7 +51,8 @@ def one_stem_blocks(
     caption += " Under each log are its length (m) and top diameter (cm)." * bool(stem)
     draw = partial(one_stem_figure, h, list(profile), measured if side == model.shape.basis else (), stem, width)
     sizes = model.shape.extents[int(species_indices(tree["species"], model.species, model.takes_any_species))]
-    outside = [f"This tree is outside the fitted sizes: {sizes}."] * bool(sizes.excludes(tree["dbh"], tree["height"]))
+    is_outside = sizes.excludes(**{name: value for name, value in tree.items() if name != "species"})
+    outside = [f"This tree is outside the fitted sizes: {sizes}."] if is_outside else []
     return [Headline(figures), Picture(draw, caption), Cautions(outside), *logs]
 
 

@@ -27,7 +27,7 @@ _DECIMAL = {
     ",": r"^\s*[+-]?(\d[\d. ']*)?,\d+([eE][+-]?\d+)?\s*$",
 }
 _CURRENCY = re.compile(r"^(R\$|US\$|[$€£])\s*|\s*[$€£]$")
-_WITH_UNIT = re.compile(r"\s*[+-]?[\d.,]*\d\s*([^\d\s.,]\S{0,11})\s*")
+_WITH_UNIT = re.compile(r"\s*[+-]?[\d.,]*\d\s*((?![/:-]\d|\S*\d\d)[^\d\s.,]\S{0,11})\s*")  # not a date
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?", re.ASCII)
 

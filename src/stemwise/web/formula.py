@@ -65,6 +65,6 @@ def formula_server(input: Inputs, output: Outputs, session: Session, workspace: 
             raise FormulaError("There is no formula.", hint=f"Type one such as {_EXAMPLE}")
         settings = changed({"by": input.by(), "weights": input.weights().strip(), "loss": input.loss()}, loss="squared")
         work = partial(run_curve, now.path, formula, **settings, **now.options)
-        return Job(["fit", now.path, formula], settings | now.flags | {"out": "result"}, work)
+        return Job(["fit", now.path, formula], settings | now.flags | {"out": "fit-result"}, work)
 
     job_server("job", workspace, current)
