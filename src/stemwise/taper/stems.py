@@ -80,10 +80,10 @@ class StemBatch:
 def bracketed_root(
     function: Callable[[FloatArray], FloatArray], low: FloatArray, high: FloatArray, over: FloatArray, under: FloatArray
 ) -> FloatArray:
-    """False position, with every third step a bisection so that steps and steep tips converge too."""
+    """False position (Anderson and Björck 1973). Later, every third step bisects, so that jumps converge too."""
     found, pending = low.copy(), np.ones(len(low), dtype=bool)
     for step in range(120):
-        share = 0.5 if step % 3 == 2 else over / np.maximum(over - under, 1e-300)
+        share = 0.5 if step > 5 and step % 3 == 2 else over / np.maximum(over - under, 1e-300)
         middle = np.minimum(low + share * (high - low), high)
         value = function(middle)
         found = np.where(pending, middle, found)
@@ -91,8 +91,11 @@ def bracketed_root(
         if not pending.any():
             break
         is_over = value > 0
-        low, over = np.where(is_over, middle, low), np.where(is_over, value, over)
-        high, under = np.where(is_over, high, middle), np.where(is_over, under, value)
+        # The end that stays is given less weight, or it would stay for good and slow every step.
+        replaced = np.where(is_over, over, under)
+        weight = 1 - value / np.where(np.abs(replaced) > np.abs(value), replaced, np.inf) if step else 1.0
+        low, over = np.where(is_over, middle, low), np.where(is_over, value, weight * over)
+        high, under = np.where(is_over, high, middle), np.where(is_over, weight * under, value)
     return found
 
 
