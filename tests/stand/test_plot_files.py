@@ -23,9 +23,13 @@ def test_a_tally_counts_as_that_many_rows(design):
     assert not tallied.totals["model_se"].null_count()
 
 
-def test_rows_that_were_entered_twice_are_refused_but_forks_are_not():
-    with pytest.raises(sw.StemwiseError, match="Plot '1' has 3 rows that repeat"):
-        sw.inventory(pl.concat([PLOTS, PLOTS]), CONE, plot_area=400)
+def test_rows_that_were_entered_twice_or_remeasured_are_refused_but_forks_are_not():
+    later = PLOTS.with_columns(pl.col("dbh") + 2)
+    for doubled in (pl.concat([PLOTS, later]), PLOTS[[0, 0, 1, 1, 2, 2]]):
+        with pytest.raises(sw.StemwiseError, match="Plot '1' has 3 rows that repeat"):
+            sw.inventory(doubled, CONE, plot_area=400)
+    coppice = sw.inventory(pl.concat([PLOTS, later]).sort("plot", "tree"), CONE, plot_area=400)
+    assert coppice.totals["per_ha"][0] == 100 and "4 rows repeat" in coppice.notes[1]
     assert sw.inventory(PLOTS[[0, 0, 1, 2, 3]], CONE, plot_area=400).totals["per_ha"][0] == 62.5
 
 
@@ -49,3 +53,17 @@ def test_a_faulty_dbh_is_reported_and_does_not_mark_an_empty_plot():
     result = sw.inventory(trees, CONE, plot_area=1000)
     assert result.by("plot")["stems_per_ha"].to_list() == [300, 10]
     assert any("set_aside" in caution for caution in result.cautions)
+
+
+def test_the_height_of_a_broken_tree_is_that_of_its_break():
+    plots = sw.example_plots().filter(status="live").head(200)
+    is_broken = pl.int_range(pl.len()) == 0
+    coded = plots.with_columns(
+        status=pl.when(is_broken).then(pl.lit("Quebrada")).otherwise("status"),
+        height=pl.when(is_broken).then(4.0).otherwise("height"),
+    )
+    stated = coded.with_columns(status=pl.lit("live"), broken_height=pl.when(is_broken).then(4.0))
+    trees = sw.inventory(coded, CONE).trees
+    assert trees.equals(sw.inventory(stated, CONE).trees)
+    assert trees["height"][0] > 10
+    assert trees["volume"][0] == pytest.approx(CONE.volume(dbh=trees["dbh"][0], height=trees["height"][0], top=4))

@@ -19,6 +19,7 @@ _OPTIONAL = {
     **dict.fromkeys(("height", "plot_area", "stratum_area"), pl.Float64),
 }
 _TALLY_HEADERS = "count tree_count stem_count n_trees number_of_trees tally frequency freq frequencia frecuencia anzahl"
+_BROKEN_CODES = ["quebrada", "quebrado"]  # under "broken top", crews usually estimate the height before the break
 _LEAST_COPIES = 3
 
 
@@ -54,12 +55,20 @@ class Survey:
 def plot_rows(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
     """The `rows` of a batch with every optional column, the `tally` of stems on each, and if it `is_set_aside`."""
     absent = (pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows)
-    return rows.with_columns(
+    return _with_breaks(read, rows).with_columns(
         *absent,
         status=pl.col("status") if "status" in rows else pl.lit("live"),
         tally=_tallies(read),
         is_set_aside=pl.col("row").is_in(read.set_aside["row"].cast(rows["row"].dtype).implode()),
     )
+
+
+def _with_breaks(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
+    """The height of a tree coded as broken is its break's. As a total height, it would pull the height curve down."""
+    if "broken_height" in rows or "height" not in rows or "status_code" not in read.table:
+        return rows
+    is_broken = read.table["status_code"].str.to_lowercase().is_in(_BROKEN_CODES).fill_null(False)
+    return rows.with_columns(broken_height=pl.when(is_broken).then("height"), height=pl.when(~is_broken).then("height"))
 
 
 def _tally_header(read: Trees) -> str | None:
@@ -99,8 +108,7 @@ def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: flo
         if 0 < circles[name].null_count() < len(circles):
             row = circles.filter(pl.col(name).is_null())["first_row"].min()
             raise DataError(f"A tree has no {name}.", f"Row {row!s}.", "Fill it in, or remove the row.")
-    _refuse_copies(circles)
-    notes = [] if baf else _check_nesting(circles)
+    notes = _check_repeats(circles) + ([] if baf else _check_nesting(circles))
     plots = _plots(circles, plot_area, baf)
     trees, gaps = (int(circles[name].sum()) for name in ("sized", "gaps"))
     return Survey(plots, _strata(circles, plots), (*sorted(species), None), baf, trees, gaps, tuple(notes))
@@ -113,15 +121,13 @@ def _circles(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col("dbh").is_not_null(),
         pl.col("height").is_not_null(),
     )
-    labels = [name for name in ("tree", "stem") if name in rows]
-    is_labelled = pl.col("tree").is_not_null() if "tree" in rows else False
-    is_repeat = ~pl.struct(*PLOT_KEYS, *labels, "dbh").hash().is_first_distinct() if "tree" in rows else False
-    rows = rows.with_columns(is_copy=has_dbh & is_labelled & is_repeat)
+    rows = _with_repeats(rows)
     return rows.group_by(*PLOT_KEYS, "plot_area", "stratum_area", maintain_order=True).agg(
         first_row=pl.col("row").min(),
         last_row=pl.col("row").max(),
         rows=pl.len(),
         blank=(is_live & ~has_dbh & ~has_height & ~pl.col("is_set_aside")).sum(),
+        repeats=pl.col("is_repeat").sum(),
         copies=pl.col("is_copy").sum(),
         sized=(is_live & has_dbh).sum(),
         gaps=(is_live & has_dbh & ~has_height).sum(),
@@ -130,15 +136,29 @@ def _circles(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _refuse_copies(circles: pl.DataFrame) -> None:
-    """Stems of one fork may share a label, and a few may share a dbh too, but not most of a plot."""
-    if len(doubled := circles.filter(pl.col("copies") >= _LEAST_COPIES, 2.5 * pl.col("copies") >= pl.col("rows"))):
+def _with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row that `is_repeat` of a label may be a fork. It `is_copy` if it has the same dbh too, or stands apart."""
+    if "tree" not in rows:
+        return rows.with_columns(is_repeat=False, is_copy=False)
+    rows = rows.with_columns(label=pl.struct(*PLOT_KEYS, pl.col("^(tree|stem)$")).hash())
+    label, is_sized = pl.col("label"), pl.col("tree").is_not_null() & pl.col("dbh").is_not_null()
+    rows = rows.with_columns(is_repeat=is_sized & ~label.is_first_distinct())
+    is_no_fork = (label != label.shift()) | (pl.col("dbh") == pl.col("dbh").shift())
+    return rows.with_columns(is_copy=pl.col("is_repeat") & is_no_fork)
+
+
+def _check_repeats(circles: pl.DataFrame) -> list[str]:
+    """Rows entered twice, or two visits to a plot, would double its figures. Half of its rows are then copies."""
+    if len(doubled := circles.filter(pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= 0.4 * pl.col("rows"))):
         first = doubled.row(0, named=True)
         raise DataError(
-            f"{_plot_name(first)} has {first['copies']:,} rows that repeat another's tree and dbh.",
+            f"{_plot_name(first)} has {first['copies']:,} rows that repeat an earlier tree's label.",
             f"It begins on row {first['first_row']}.",
-            "Remove rows that were entered twice. If they are different stems, number them in a column `stem`.",
+            "Keep one visit to each plot, and each row once. If they are different stems, tell them apart in a column "
+            "`stem`, or with --column tree=HEADER+HEADER.",
         )
+    repeats = circles["repeats"].sum()
+    return [f"{repeats:,} rows repeat a tree's label, and count as further stems of forked trees."] * bool(repeats)
 
 
 def _check_nesting(circles: pl.DataFrame) -> list[str]:
