@@ -98,3 +98,11 @@ def test_the_command_writes_beside_the_model_and_never_over_it(cases, tmp_path, 
     with pytest.raises(SystemExit, match="is an input"):
         main(["export", str(saved), "--to", "c", "--out", str(saved)])
     assert sw.load(saved).name == model.name
+
+
+def test_the_default_name_never_replaces_a_file(tmp_path):
+    sw.taper_equation("ormerod_1973", b1=1.0).save(tmp_path / "stems.json")
+    (tmp_path / "stems.xlsx").write_text("field data")
+    with pytest.raises(SystemExit, match="already there"):
+        main(["export", str(tmp_path / "stems.json"), "--to", "xlsx"])
+    assert (tmp_path / "stems.xlsx").read_text() == "field data"

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from stemwise.cli.common import show
+from stemwise.errors import OptionError
 
 
 def export(
@@ -23,7 +24,7 @@ def export(
     to
         The format. By default, the one that the name of the output ends in.
     out
-        The file to write. By default, it lies beside the model and has its name.
+        The file to write. By default, it lies beside the model and has its name, if that is free.
     any_species
         Let a taper model give its pooled form to a species that it does not know.
     """
@@ -32,7 +33,10 @@ def export(
     from stemwise.taper.model import TaperModel
 
     name, loaded = format_named(to, out), load(model)
-    out = out or model.with_suffix(FORMATS[name].suffix)
+    if out is None:
+        out = model.with_suffix(FORMATS[name].suffix)
+        if out.exists():  # such as stems.xlsx, beside stems.json
+            raise OptionError(f"{out} is already there.", hint="Name the file to write with --out, even to replace it.")
     if any_species and isinstance(loaded, TaperModel):
         loaded = loaded.for_any_species()
     export_model(loaded, out, name, inputs=[model])
