@@ -1,13 +1,50 @@
 """Every released kind of model file must keep opening, whole."""
 
 import json
+import re
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+from numpy.testing import assert_allclose
 
 import stemwise as sw
+from stemwise import records
 
-SAVED = sorted((Path(__file__).parents[1] / "fixtures/models").glob("*.json"))
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SAVED = sorted(FIXTURES.glob("models/*.json"))
+
+
+def answers(model):
+    """A few predictions that use every part of the model."""
+    if model.kind == "taper_model":
+        tree = {"dbh": 25, "height": 20, "species": (*model.species, None)[0], "bark": model.shape.barks[-1]}
+        calibrated = model.volume_interval(measured=[(10, 15)], **tree) if model.shape.variation else ()
+        return [*model.diameter([0, 1.3, 10, 19.9], **tree), model.volume(**tree), *calibrated]
+    if model.kind == "height_model":
+        return model.predict(pl.DataFrame({"plot": "1", "dbh": [15.0, 30.0]})).tolist()
+    if model.kind == "wood_model":
+        return np.ravel(
+            model.intervals(pl.read_csv(FIXTURES / "simulated_specimen.csv")).select(pl.col("^.*_lower$"))
+        ).tolist()
+    ranges = model.ranges if model.kind == "curve_model" else model.ranges[0]
+    groups = [np.zeros(2, int)] * (model.kind != "curve_model")
+    return model.at(dict(zip(model.relation.inputs, ranges)), *groups).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_a_saved_model_gives_the_answers_that_it_gave_when_released(path):
+    released = json.loads((FIXTURES / "released_answers.json").read_bytes())
+    assert_allclose(answers(sw.load(path)), released[path.stem], rtol=1e-5)
+
+
+def test_every_kind_of_record_has_a_saved_example():
+    kinds = {kind for path in SAVED for kind in re.findall(r'"kind": "(\w+)"', path.read_text("utf-8"))}
+    for path in SAVED:
+        sw.load(path)
+    assert records._KINDS.keys() <= kinds
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)

@@ -107,14 +107,14 @@ def curve_figure(model: Model, x: FloatArray, y: FloatArray) -> "Figure":
     figure, (axes,) = figures.new_figure(height=4.4)
     if isinstance(model, CurveModel):
         figures.scatter(axes, x, y)
-        grid = np.linspace(*model.ranges[0], 400)
+        grid = np.linspace(model.ranges[0, 0], model.ranges[0, 1], 400)
         axes.plot(grid, model.at({name: grid}), color=figures.ORANGE, linewidth=2)
     else:
         figures.scatter(axes, x, y, figures.GREY)
         groups = np.flatnonzero(np.isfinite(model.sums_of_squares))[:MAX_CURVES]
         for group in groups:
             grid, label = (
-                np.linspace(*model.ranges[group, 0], 100),
+                np.linspace(model.ranges[group, 0, 0], model.ranges[group, 0, 1], 100),
                 "/".join(each[group] for each in model.labels.values()),
             )
             axes.plot(
