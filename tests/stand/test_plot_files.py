@@ -67,3 +67,25 @@ def test_the_height_of_a_broken_tree_is_that_of_its_break():
     assert trees.equals(sw.inventory(stated, CONE).trees)
     assert trees["height"][0] > 10
     assert trees["volume"][0] == pytest.approx(CONE.volume(dbh=trees["dbh"][0], height=trees["height"][0], top=4))
+
+
+def test_a_title_and_empty_lines_change_no_figure(tmp_path):
+    model, products = sw.fit_taper(sw.example_stems(60), "ormerod_1973"), sw.example_products()
+    lines = sw.example_plots().head(150).write_csv().splitlines()
+    (tmp_path / "messy.csv").write_text("\n".join(["Cruise of May", "", *lines[:40], "", *lines[40:]]))
+    (tmp_path / "clean.csv").write_text("\n".join(lines))
+    messy, clean = (sw.inventory(tmp_path / name, model, products, seed=-1) for name in ("messy.csv", "clean.csv"))
+    assert messy.totals.equals(clean.totals)
+
+
+def test_an_empty_circle_of_a_nested_plot_holds_no_stem():
+    trees = {"plot": [1, 1, 2], "plot_area": [100, 500, 500], "dbh": [None, 25, 30], "height": [None, 19, 20]}
+    assert sw.inventory(trees, CONE).by("plot")["stems_per_ha"].to_list() == [20, 20]
+
+
+def test_an_area_beside_inches_needs_its_unit():
+    trees = {"plot": [1, 2], "plot_area (ac)": [0.1] * 2, "stratum_area": [100] * 2, "dbh (in)": [12, 14]}
+    trees["height (ft)"] = [60, 70]
+    with pytest.raises(sw.StemwiseError, match="--unit stratum_area=ac"):
+        sw.inventory(trees, CONE)
+    assert sw.inventory(trees, CONE, units={"stratum_area": "ac"}).totals["total"][0] == pytest.approx(1000)

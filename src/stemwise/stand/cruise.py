@@ -101,6 +101,6 @@ class Cruise:
         shifts = np.zeros((len(gaps), self.height_draws))
         if self.filler and len(gaps):
             height = rows["height"].to_numpy()[gaps]
-            errors = self.filler.draws(placed[gaps], self.height_draws, self.seed) - height
+            errors = self.filler.draws(placed[gaps].with_columns(row="data_row"), self.height_draws, self.seed) - height
             shifts = (errors * (volume[gaps] / (height - self.yields.source.breast_height))).T
         return Sums(cells, np.hstack([sums, Sums(keys[gaps], shifts).by(range(3)).at(cells)]))

@@ -28,7 +28,7 @@ _STRETCH = 2  # of each drawn error, so that enough logs change product for the 
 
 def trial_trees(kept: pl.DataFrame | None, rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """A priority sample (Duffield, Lund and Thorup 2007) by `weight` times size, with a tree from every cell."""
-    luck = 1 - np.random.default_rng(seed_for(seed, "trial", rows["row"].min())).random(len(rows))
+    luck = 1 - np.random.default_rng(seed_for(seed, "trial", rows["data_row"].min())).random(len(rows))
     rows = rows.with_columns(size=pl.col("weight") * pl.col("dbh") ** 2 * pl.col("height"))
     rows = rows.with_columns(priority=pl.col("size") / luck)
     priority = pl.col("priority")

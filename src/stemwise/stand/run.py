@@ -76,6 +76,7 @@ def inventory(
         raise OptionError(f"Diameter classes must be from 0.1 to 1000 cm wide, not {class_width}.")
     if products is None and (defects is not None or kerf):
         raise OptionError("Defects and kerf only matter to logs.", hint="Give a price list too.")
+    seed %= 2**32
     price_list = None if products is None else read_products(products, decimal=options.get("decimal"))
     yields = _yields(modelled_stems(taper, bark), stump, top_diameter, price_list, method, kerf)
     file = _PlotFile(trees, yields.source, options)
@@ -145,9 +146,13 @@ class _PlotFile:
         if self._whole:
             yield from self._whole
             return
+        before = 0
         for number, read in enumerate(stream_trees(self._table, batch_rows=READ_ROWS, **self._options)):
             self.first = self.first if number else read
-            yield (batch := (read, plot_rows(read, self._source.rows_of(read))))
+            rows = plot_rows(read, self._source.rows_of(read))
+            # Draws are keyed on this, and not on `row`, which a title or an empty line would shift.
+            yield (batch := (read, rows.with_row_index("data_row", before + 1)))
+            before += len(rows)
         self._whole = [] if number else [batch]
 
     def rows(self) -> Iterator[pl.DataFrame]:

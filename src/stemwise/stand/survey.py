@@ -36,12 +36,14 @@ class Survey:
     baf: float | None
     trees: int
     gaps: int  # live trees with a dbh and no height
+    empty_circles: pl.Series  # the rows that mark an empty part of a nested plot
     notes: tuple[str, ...]
 
     def placed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows with their places among plots, strata and species, and `per_ha`: the stems that each stands for."""
         plots = self.plots.select(*PLOT_KEYS, "plot_index", "stratum_index", "is_empty", whole_area="plot_area")
         rows = rows.join(plots, on=PLOT_KEYS, how="left", nulls_equal=True, maintain_order="left")
+        rows = rows.with_columns(pl.col("is_empty") | pl.col("row").is_in(self.empty_circles.implode()))
         if self.baf:
             per_ha = self.baf / (AREA_PER_SQUARED_CM * pl.col("dbh") ** 2)
         else:
@@ -111,7 +113,10 @@ def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: flo
     notes = _check_repeats(circles) + ([] if baf else _check_nesting(circles))
     plots = _plots(circles, plot_area, baf)
     trees, gaps = (int(circles[name].sum()) for name in ("sized", "gaps"))
-    return Survey(plots, _strata(circles, plots), (*sorted(species), None), baf, trees, gaps, tuple(notes))
+    is_nested = pl.col("plot_area").drop_nulls().n_unique().over(PLOT_KEYS) > 1
+    is_alone = pl.col("rows").sum().over(*PLOT_KEYS, "plot_area") == 1
+    empty = circles.filter(is_nested, is_alone, pl.col("blank") == 1)["first_row"]
+    return Survey(plots, _strata(circles, plots), (*sorted(species), None), baf, trees, gaps, empty, tuple(notes))
 
 
 def _circles(rows: pl.DataFrame) -> pl.DataFrame:

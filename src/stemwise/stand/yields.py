@@ -83,7 +83,7 @@ class Yields:
         volumes = self.volumes(usable.stems(self.source.side), self.timber(rows))
         if not self.plan:
             return volumes, volumes[:, 0], np.empty(0, bool)
-        copies, seed = np.tile(np.arange(len(rows)), forms), seed_for(seed, "form", rows["row"][0])
+        copies, seed = np.tile(np.arange(len(rows)), forms), seed_for(seed, "form", rows["data_row"][0])
         trees, rows = trees.take(copies), rows[copies]
         scatter = np.random.default_rng([seed, 1]).standard_normal(len(rows)) * rows["height_sd"].to_numpy()
         room = 0.9 * (trees.height - shape.breast_height)

@@ -88,6 +88,8 @@ class ColumnReader:
         is_imperial = any(
             self._assumed[n].unit in ("in", "ft") for n in ("dbh", "height", "d", "h") if n in self._assumed
         )
+        if is_imperial and not are_stems:
+            self._require_area_units(table)
         self.breast_height = options.breast_height or (1.37 if is_imperial else 1.3)
         self._ignored = set(options.columns)
         self._written_once: list[str] = []
@@ -146,6 +148,15 @@ class ColumnReader:
         if not was_read_before(table):
             from_section = {"dbh": self._assumed["d"]} if "d" in self._assumed else {}
             require_plausible(values, from_section | self._assumed, self._are_stems)
+
+    def _require_area_units(self, table: Table) -> None:
+        """Beside inches and feet, a bare area is more likely in acres or square feet than in ha or m2."""
+        for name in ("plot_area", "stratum_area"):
+            if (area := self._assumed.get(name)) and not area.is_confirmed and not table.unit(area.header):
+                raise DataError(
+                    f"The trees are in inches or feet, and {area.header!r} names no unit.",
+                    hint=f"Add --unit {name}=ac, or give ft2, ha or m2 in its place.",
+                )
 
     def _require_clear_plot_area(self, table: Table, values: dict[str, FloatArray]) -> None:
         """Nobody measures a plot of 2.5 m2 to three decimals, so in '2,500' the mark may be for thousands."""
