@@ -59,14 +59,13 @@ def in_the_library(kozak, network, trees):
 def through_the_commands(kozak, count, folder):
     kozak.save(model := folder / "model.json")
     ON_GRID.write_csv(products := folder / "products.csv")
-    results = ("--out", folder / "out", "--format", "parquet")
     for size in (count, 4 * count):
         simulated_trees(size).write_parquet(trees := folder / "trees.parquet")
         for name, command in {
             "buck (both methods)": ("buck", model, trees, "--products", products),
             "inventory": ("inventory", trees, "--taper", model, "--plot-area", 400),
         }.items():
-            seconds, megabytes = run_stemwise(*command, *results)
+            seconds, megabytes = run_stemwise(*command, "--out", folder / command[0], "--format", "parquet")
             show(f"stemwise {name}, {size:,} trees", seconds, note=f"{megabytes:.0f} MB")
 
 

@@ -15,8 +15,8 @@ JOBS = (
     "predict taper/model.json height/heights.csv",
     "buck taper/model.json height/heights.csv --products example_products.csv",
     "inventory simulated_plots.csv --taper taper/model.json --products example_products.csv",
-    "export taper/model.json --to xlsx",
-    "export taper/model.json --to c",
+    "export taper/model.json --to xlsx --out taper.xlsx",
+    "export taper/model.json --to c --out taper.c",
     "models",
     "demo",
 )
