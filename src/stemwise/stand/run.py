@@ -22,9 +22,10 @@ from stemwise.stand.estimates import Estimator
 from stemwise.stand.model_error import model_error, trial_trees
 from stemwise.stand.notes import design_cautions, method_notes
 from stemwise.stand.plausibility import require_metric_factor, stocking_cautions
+from stemwise.stand.plot_rows import plot_rows, tally_lines
 from stemwise.stand.results import Inventory
 from stemwise.stand.sums import Sums
-from stemwise.stand.survey import Survey, plot_rows, survey_of, tally_lines
+from stemwise.stand.survey import Survey, survey_of
 from stemwise.stand.tally import Tally
 from stemwise.stand.yields import Yields
 from stemwise.tables.plain import TableLike

@@ -1,25 +1,17 @@
 """A first pass over a plot file: its plots, strata and species, and what each plot stands for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError
-from stemwise.tables.plain import read_table
-from stemwise.tables.trees import Trees
 from stemwise.tables.units import SQUARE_METRES
 from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
 
 HECTARE = SQUARE_METRES["ha"]
 PLOT_KEYS = ["stratum", "plot"]
-_OPTIONAL = {
-    **dict.fromkeys(("plot", "stratum", "species"), pl.String),
-    **dict.fromkeys(("height", "plot_area", "stratum_area"), pl.Float64),
-}
-_TALLY_HEADERS = "count tree_count stem_count n_trees number_of_trees tally frequency freq frequencia frecuencia anzahl"
-_BROKEN_CODES = ["quebrada", "quebrado"]  # under "broken top", crews usually estimate the height before the break
 _LEAST_COPIES = 3
 
 
@@ -52,44 +44,6 @@ class Survey:
         species = pl.col("species").replace_strict(places, default=len(places), return_dtype=pl.Int64)
         per_ha = pl.when(~pl.col("is_empty")).then(per_ha * pl.col("tally")).fill_null(0.0)
         return rows.with_columns(per_ha=per_ha, species_index=species if places else pl.lit(0, pl.Int64))
-
-
-def plot_rows(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
-    """The `rows` of a batch with every optional column, the `tally` of stems on each, and if it `is_set_aside`."""
-    absent = (pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows)
-    return _with_breaks(read, rows).with_columns(
-        *absent,
-        status=pl.col("status") if "status" in rows else pl.lit("live"),
-        tally=_tallies(read),
-        is_set_aside=pl.col("row").is_in(read.set_aside["row"].cast(rows["row"].dtype).implode()),
-    )
-
-
-def _with_breaks(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
-    """The height of a tree coded as broken is its break's. As a total height, it would pull the height curve down."""
-    if "broken_height" in rows or "height" not in rows or "status_code" not in read.table:
-        return rows
-    is_broken = read.table["status_code"].str.to_lowercase().is_in(_BROKEN_CODES).fill_null(False)
-    return rows.with_columns(broken_height=pl.when(is_broken).then("height"), height=pl.when(~is_broken).then("height"))
-
-
-def _tally_header(read: Trees) -> str | None:
-    return read_table(read.table.head(1)).find(*_TALLY_HEADERS.split())
-
-
-def tally_lines(read: Trees) -> list[str]:
-    return [f"Each row counts for the number of stems in {header!r}."] if (header := _tally_header(read)) else []
-
-
-def _tallies(read: Trees) -> pl.Series | float:
-    if (header := _tally_header(read)) is None:
-        return 1.0
-    table = replace(read_table(read.table.select(header)), rows=read.table["row"].to_numpy())
-    counts = np.nan_to_num(table.numbers(header), nan=1)
-    if (wrong := (counts < 0) | (counts % 1 > 0)).any():
-        where, hint = f"Row {table.rows[wrong.argmax()]}.", "If it does not count the row's stems, rename it."
-        raise DataError(f"{header!r} is not a whole number of stems.", where, hint)
-    return pl.Series(counts)
 
 
 def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: float | None) -> Survey:

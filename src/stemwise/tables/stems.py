@@ -86,7 +86,9 @@ def read_stems(table: TableLike, **options: Any) -> Stems:
     set_aside, kept_in_part = _lists(columns, aside)
     notes = [*read.notes, *reader.notes, *columns.notes, *_cautions(frame, stems[order], kept_in_part)]
     reading = reading_lines(reader.description(read), notes)
-    return Stems(frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers, reader.units)
+    return Stems(
+        frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers, reader.units
+    )
 
 
 def holds_stems(table: Table, options: ReadOptions) -> bool:
