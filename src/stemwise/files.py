@@ -44,19 +44,21 @@ def result_folder(folder: PathLike, command: str, inputs: Collection[object] = (
     """
     with output_folder(folder, inputs) as scratch:
         yield scratch
-        ledger = Path(folder, LEDGER)
-        earlier = set(ledger.read_text("utf-8", errors="replace").splitlines()) if ledger.is_file() else set()
-        entries = {f"{command}: {path.name}": Path(folder, path.name) for path in sorted(scratch.iterdir())}
-        for entry, target in entries.items():
-            _require_replaceable(target, _sources(inputs))
-            if target.exists() and entry not in earlier:
-                raise DataError(
-                    f"{target} was not written by `stemwise {command}`, and would be overwritten.",
-                    hint="Choose another folder for the output, or move that file.",
-                )
-        taken = {entry.partition(": ")[2] for entry in entries}
-        kept = {entry for entry in earlier if entry.partition(": ")[2] not in taken}
-        (scratch / LEDGER).write_text("\n".join(sorted({*kept, *entries})) + "\n", encoding="utf-8")
+        names = {path.name for path in scratch.iterdir()}
+        for name in sorted(names):
+            _require_replaceable(Path(folder, name), _sources(inputs))
+            _require_own(folder, command, name)
+        kept = {entry for entry in _ledger(folder) if entry.partition(": ")[2] not in names}
+        entries = sorted(kept | {f"{command}: {name}" for name in names})
+        (scratch / LEDGER).write_text("\n".join(entries) + "\n", encoding="utf-8")
+
+
+def require_result_folder(folder: PathLike, command: str) -> None:
+    """Before long work: stop now if `result_folder` is sure to refuse the command's report."""
+    nearest = next(path for path in (Path(folder), *Path(folder).absolute().parents) if os.path.lexists(path))
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):  # noqa: PTH112 - Path.is_dir can raise
+        raise DataError(f"Cannot write to {folder}.", hint=f"{nearest} must be a folder that you may write to.")
+    _require_own(folder, command, "report.html")
 
 
 @contextmanager
@@ -65,6 +67,19 @@ def output_file(path: PathLike, inputs: Iterable[object] = ()) -> Iterator[Path]
     path = Path(path)
     with output_folder(path.parent, inputs) as scratch:
         yield scratch / path.name
+
+
+def _ledger(folder: PathLike) -> set[str]:
+    ledger = Path(folder, LEDGER)
+    return set(ledger.read_text("utf-8", errors="replace").splitlines()) if ledger.is_file() else set()
+
+
+def _require_own(folder: PathLike, command: str, name: str) -> None:
+    if Path(folder, name).exists() and f"{command}: {name}" not in _ledger(folder):
+        raise DataError(
+            f"{Path(folder, name)} was not written by `stemwise {command}`, and would be overwritten.",
+            hint="Choose another folder for the output, or move that file.",
+        )
 
 
 def _sources(inputs: Iterable[object]) -> list[Path]:

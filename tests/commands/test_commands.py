@@ -94,6 +94,7 @@ def test_predict_serves_the_other_kinds_of_model():
         (["predict", "model.json", "trees.csv", "--out", "trees.csv"], "is an input"),
         (["predict", "trees.csv", "model.json"], "not a stemwise model"),
         (["taper", "absent.csv"], "absent.csv"),
+        (["taper", "absent.csv", "--out", "trees.csv/result"], "Cannot write"),
     ],
 )
 def test_a_mistake_is_a_sentence_and_loses_nothing(arguments, message, model, tmp_path):

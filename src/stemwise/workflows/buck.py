@@ -4,7 +4,7 @@ from typing import Any
 
 from stemwise.bucking.results import Bucking
 from stemwise.bucking.run import buck
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.bucking import bucking_report, result_blocks
 from stemwise.report.page import Block
 from stemwise.tables.plain import TableLike
@@ -26,6 +26,7 @@ def write_bucking(
     """Buck by both methods, and write logs, trees, products and report.html into `out`. `settings` go to `buck`."""
     inputs = [model, trees, products, settings.get("measured"), settings.get("defects")]
     stems = "measured" if str(model) == "measured" else opened_taper(model, any_species)
+    require_result_folder(out, "buck")
     with result_folder(out, "buck", inputs) as folder:
         with table_files(folder, file_format, imperial) as sink:
             result = buck(stems, trees, products, compare=True, sink=sink, **settings)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.errors import StemwiseWarning
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.height.comparison import HeightRanking, compare_height
 from stemwise.height.filling import fill_heights
 from stemwise.height.fitting import fit_height
@@ -47,6 +47,7 @@ def run_height(
     heights.csv is the table with its gaps filled by the mixed model, whichever model is best; in inches and feet
     if `imperial`.
     """
+    require_result_folder(out, "height")
     trees = read_heights(table, **options)
     ranking = compare_height(trees, models, hold_out=hold_out, folds=folds, test_share=test_share, seed=seed)
     mixed = ranking.models.get("mixed") or fit_height(trees, "mixed", seed=seed)

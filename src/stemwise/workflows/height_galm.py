@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.height.galm_study import galm_study
 from stemwise.height.rows import read_heights
 from stemwise.report.check import reading_blocks
@@ -17,6 +17,7 @@ def run_galm_protocol(
     files: Sequence[PathLike], out: PathLike, seeds: int = 10, seed: int = 0, **options: Any
 ) -> list[Block]:
     """Each file is a data set. Writes report.html, comparison.csv and runs.csv into `out`, and returns the summary."""
+    require_result_folder(out, "height")
     stems = [Path(file).stem for file in files]
     names = stems if len(set(stems)) == len(stems) else [str(file) for file in files]
     data_sets = {name: read_heights(file, **options) for name, file in zip(names, files)}

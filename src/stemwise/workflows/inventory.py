@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.inventory import inventory_report, result_blocks, workbook_sheets
 from stemwise.report.page import Block
 from stemwise.report.stand_units import Units
@@ -42,6 +42,7 @@ def write_inventory(
     model, settings["height"] = opened_taper(taper, any_species), load(height) if is_path(height) else height
     if class_width is not None or imperial:
         settings["class_width"] = _TWO_INCHES if class_width is None else class_width
+    require_result_folder(out, "inventory")
     with result_folder(out, "inventory", inputs) as folder:
         with table_files(folder, file_format, imperial) as sink:
             result = inventory(trees, model, products, sink=sink, **settings)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.check import reading_blocks
 from stemwise.report.networks import search_table
 from stemwise.report.page import Block
@@ -22,6 +22,7 @@ def run_taper(
     source: TableLike, out: PathLike, reading: dict[str, Any], leave_out: Collection[str] = (), **comparison: Any
 ) -> list[Block]:
     """Compare, write the results into `out`, and return what to show. `comparison` goes to `compare_taper`."""
+    require_result_folder(out, "taper")
     stems = read_stems(source, **reading).without(leave_out)
     ranking = compare_taper(stems, checkpoints=out, **comparison)
     write_taper(ranking, out, [source])

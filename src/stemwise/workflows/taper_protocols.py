@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from stemwise.errors import require_choice
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.check import reading_blocks
 from stemwise.report.page import Block, Section, render_report
 from stemwise.report.taper_protocols import nothofagus_sections, nothofagus_summary, teak_sections, teak_summary
@@ -42,6 +42,7 @@ def run_nothofagus_protocol(
 
     `search` is "halving" (the default), "full" or "none". `settings` may change those of "adam_net".
     """
+    require_result_folder(out, "taper")
     stems, settings = read_stems(source, **reading), settings or {}
     for name in settings:
         require_choice("model with settings", name, ["adam_net"])
@@ -68,6 +69,7 @@ def run_teak_protocol(
 
     It writes into `out` and returns what to show. `comparison` goes to `compare_taper`.
     """
+    require_result_folder(out, "taper")
     stems, settings = read_stems(source, **reading), settings or {}
     merged = {**settings, **{name: {**own, **settings.get(name, {})} for name, own in TEAK_SETTINGS.items()}}
     share = TEAK_TEST_SHARE if test_share is None else test_share

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stemwise.errors import OptionError, require_choice
-from stemwise.files import PathLike, result_folder
+from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.page import Block
 from stemwise.report.wood import ranking_table, result_blocks, search_blocks, specimen_blocks, wood_report
 from stemwise.tables.plain import TableLike
@@ -29,6 +29,7 @@ def run_wood(
         require_choice("protocol", protocol, ["eucalyptus"])
         if models is not None or folds is not None:
             raise OptionError("The protocol has its own model and split.", hint="Leave out --models and --folds.")
+    require_result_folder(out, "wood")
     read = read_specimens(source, **reading)
     if protocol:
         ranking: WoodRanking = run_eucalyptus(read, seed)
