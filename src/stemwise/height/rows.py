@@ -9,12 +9,10 @@ import polars as pl
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError
 from stemwise.height.catalogue import STAND_INPUTS
-from stemwise.tables.headers import meanings, split_header, squeezed
 from stemwise.tables.plain import TableLike, read_table
 from stemwise.tables.trees import Trees, read_trees
 
 PLOT = "plot_key"
-_ALONG_STEM = ("h", "section_length"), ("d", "d_ub")
 DOMINANTS_PER_HA = 100
 DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
 
@@ -22,26 +20,7 @@ DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
 def read_heights(table: TableLike | Trees, **options: Any) -> Trees:
     """Trees to fit to."""
     trees = read_trees(table, required=("dbh", "height"), **options)
-    return _one_row_a_tree(replace(trees, table=measured_only(trees)))
-
-
-def _one_row_a_tree(trees: Trees) -> Trees:
-    """In a table of stem sections a tree must count once, and not once for each of its sections."""
-    table = trees.table
-    roles = {name: meanings("headers").get(squeezed(split_header(name)[0]), name) for name in table.columns}
-    places, diameters = ([name for name in roles if roles[name] in kinds] for kinds in _ALONG_STEM)
-    if not places or not diameters or "tree" not in table:
-        return trees
-    labels = [name for name in ("stratum", "plot", "species", "tree", "stem") if name in table]
-    sizes = pl.struct(*labels, "dbh", "height")
-    # Sizes on one row alone, among a tree's many, are a slip.
-    alike = table.select(*labels, sections=pl.len().over(sizes))
-    is_slip = alike.select((pl.col("sections") == 1) & (pl.col("sections").max().over(labels) > 2)).to_series()
-    kept = table.filter(sizes.is_first_distinct(), ~is_slip)
-    if len(kept) == len(table):
-        return trees
-    note = f"The rows are sections of stems, so each of the {len(kept):,} trees counts once."
-    return replace(trees, table=kept.drop(*places, *diameters), reading=(*trees.reading, note))
+    return replace(trees, table=measured_only(trees)).one_row_a_tree()
 
 
 def measured_only(trees: Trees) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from stemwise.errors import DataError, OptionError
 from stemwise.tables.grid import rows_named
-from stemwise.tables.headers import meanings, squeezed
+from stemwise.tables.headers import meanings, split_header, squeezed
 from stemwise.tables.measures import ColumnReader, Columns, with_original_rows
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table, TableLike, reading_lines, tables
@@ -19,6 +19,8 @@ from stemwise.tables.status import statuses, unknown_codes_message
 from stemwise.tables.suspects import slipped_dbh
 
 _SETTLING_ROWS = 50_000  # however small the batches, the reading is settled on about this many rows or more
+_ALONG_STEM = ("h", "section_length"), ("d", "d_ub")
+_TREE_LABELS = ("stratum", "plot", "species", "tree", "stem")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +41,33 @@ class Trees:
         if self.unknown_codes:
             problem, hint = unknown_codes_message(self.unknown_codes)
             raise DataError(problem, f"Column {self.headers['status']!r}.", hint)
+
+    def require_one_row_a_tree(self, hint: str = "") -> None:
+        """For work that would count a felled tree once for each of its sections."""
+        if (count := len(self.one_row_a_tree().table)) < len(self.table):
+            raise DataError(
+                f"{self.source} is a file of stem sections, with several rows a tree and diameters along the stem.",
+                f"Its {len(self.table):,} rows are of {count:,} tree{'s' * (count != 1)}.",
+                hint or "Give a file with one row for each tree.",
+            )
+
+    def one_row_a_tree(self) -> "Trees":
+        """A table of stem sections with each tree once, and any other table as it is."""
+        table = self.table
+        roles = {name: meanings("headers").get(squeezed(split_header(name)[0]), name) for name in table.columns}
+        places, diameters = ([name for name in roles if roles[name] in kinds] for kinds in _ALONG_STEM)
+        if not places or not diameters or "tree" not in table:
+            return self
+        labels = [name for name in _TREE_LABELS if name in table]
+        sizes = pl.struct(*labels, *(name for name in ("dbh", "height") if name in table))
+        # Sizes on one row alone, among a tree's many, are a slip.
+        alike = table.select(*labels, sections=pl.len().over(sizes))
+        is_slip = alike.select((pl.col("sections") == 1) & (pl.col("sections").max().over(labels) > 2)).to_series()
+        kept = table.filter(sizes.is_first_distinct(), ~is_slip)
+        if len(kept) == len(table):
+            return self
+        note = f"The rows are sections of stems, so each of the {len(kept):,} trees counts once."
+        return replace(self, table=kept.drop(*places, *diameters), reading=(*self.reading, note))
 
 
 def read_trees(table: TableLike, required: Sequence[str] = ("dbh",), **options: Any) -> Trees:
