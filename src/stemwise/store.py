@@ -37,7 +37,11 @@ def load(path: PathLike) -> Any:
 
 
 def _read_document(path: Path) -> dict[str, Any]:
-    not_a_model = DataError(f"{path} is not a stemwise model.", hint="Give a model.json that stemwise saved.")
+    not_a_model = DataError(
+        f"{path} is not a stemwise model.", hint="Give a model.json that stemwise saved, before any table."
+    )
+    if path.is_dir():
+        raise DataError(f"{path} is a folder.", hint=f"Give the model in it, such as {path / 'model.json'}.")
     try:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise DataError(f"{path} is over the limit of {MAX_MODEL_BYTES // 10**6} MB for a model.")

@@ -41,6 +41,22 @@ def test_models_lists_equations_and_published_sets(capsys):
     assert {"kozak_2004", "naslund", "Tectona"} <= set(capsys.readouterr().out.split())
 
 
+def test_a_published_set_can_be_saved_for_the_other_commands():
+    main(["models", "Tectona grandis", "fang_2000", "--out", "teak.json"])
+    assert sw.load("teak.json").volume(26.89, 18.96, bottom=0) == pytest.approx(0.4801390187)
+
+
+def test_predict_says_what_it_worked_out_and_notes_what_needs_care(model, tmp_path, capsys):
+    (tmp_path / "trees.csv").write_text("tree,dbh,height,status\n1,25,20,\n2,25,20,dead\n3,25,20,\n")
+    (tmp_path / "upper.csv").write_text("tree,h,d\n1,6,36\n3,6,20\n")
+    main(["predict", "model.json", "trees.csv", "--measured", "upper.csv", "--top", "8"])
+    assert "Volumes are over bark, from 0.3 m up to 8 m" in capsys.readouterr().out
+    expected = [(1, "a measured diameter is far from the model's"), (0, "the tree is dead"), (1, None)]
+    assert pl.read_csv("predictions.csv").select("measured_diameters", "note").rows() == expected
+    with pytest.warns(sw.StemwiseWarning, match="far from"):
+        model.volume(25, 20, measured=[(6, 36)])
+
+
 def test_taper_lists_faulty_rows_and_keeps_labels_as_text(tmp_path, capsys):
     table = example_table(24).with_columns(
         species=pl.col("species").replace({"Nothofagus alpina": "<script>$x^$", "Nothofagus obliqua": "=1+1"}),

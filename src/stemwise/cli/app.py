@@ -4,8 +4,9 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from stemwise.errors import StemwiseError, StemwiseWarning
 
@@ -26,12 +27,19 @@ COMMANDS = {
 }
 
 
+def _shown_default(value: object) -> str | None:
+    is_worth_showing = isinstance(value, int | float | str | Path) and value is not False and value != ""
+    return str(value) if is_worth_showing else None
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")
     purpose = "From measured trees to taper, heights, volumes, logs and wood quality."
-    app = App(name="stemwise", help=purpose, help_format="plaintext")  # Markdown doubles the start-up time
+    flags = Parameter(negative=(), show_default=_shown_default)
+    # Help is plain text because Markdown doubles the start-up time.
+    app = App(name="stemwise", help=purpose, help_format="plaintext", default_parameter=flags)
     for place, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"stemwise.cli.{name}:{name}", name=name, help=summary, sort_key=place)
     with warnings.catch_warnings():

@@ -80,7 +80,7 @@ class Formula(Record, kind="formula"):
 
     def lines(self, response: str) -> list[str]:
         """For display: `response = ...`, then the steps that it uses."""
-        *definitions, result = steps(self.expression)
+        *definitions, result = (line.replace(repr(1 / 3), "(1/3)") for line in steps(self.expression))
         return [f"{response} = {result}", *definitions]
 
     def latex(self) -> str:

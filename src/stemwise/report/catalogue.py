@@ -35,6 +35,7 @@ def catalogue_blocks() -> list[Block]:
         ),
         f"For wood: auto, {', '.join(WOOD_MODELS)}.",
         Table(
-            pl.DataFrame(published), f"From {' and '.join(sources)}. In Python: stemwise.published(species, equation)."
+            pl.DataFrame(published),
+            f"From {' and '.join(sources)}. Save one with: stemwise models SPECIES EQUATION --out model.json",
         ),
     ]

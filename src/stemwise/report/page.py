@@ -20,8 +20,17 @@ def render_report(title: str, subtitle: str, sections: Sequence[Section]) -> str
     """The whole page, with its figures inside it and nothing loaded from elsewhere."""
     pictures = [block for section in sections for block in section.blocks if isinstance(block, Picture)]
     images = dict(zip(pictures, run_tasks(png, pictures, "Drawing")))
+    tables = [block for section in sections for block in section.blocks if isinstance(block, Table)]
+    shows_bias = any("bias" in header.lower() for table in tables for _, header, _ in table.columns)
     page = templates("stemwise.report").get_template("report.html")
-    return page.render(title=title, subtitle=subtitle, sections=sections, images=images, render_blocks=render_blocks)
+    return page.render(
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        images=images,
+        shows_bias=shows_bias,
+        render_blocks=render_blocks,
+    )
 
 
 def report_body(report: str, name: str) -> str:

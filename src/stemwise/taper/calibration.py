@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stemwise.arrays import FloatArray
+from stemwise.arrays import BoolArray, FloatArray
 from stemwise.taper.stems import TabulatedStems, knot_heights, knot_position, never_rising
 from stemwise.taper.trees import TreeBatch
 from stemwise.taper.variation import AT_KNOTS, TERMS, Variation, hats, normal_equations
 
 LEAST_SHARE, GREATEST_SHARE = 0.2, 3.0  # how far a correction may move a diameter from the model's
+DOUBTFUL_SDS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,22 @@ def estimate_form(
     information, evidence = normal_equations(owner, len(trees), hats(position), residual, 1 / (noise + 1e-8))
     spread = np.linalg.inv(information + np.linalg.inv(variation.form))
     return FormEstimate(widened[:, None] * np.einsum("tij,tj->ti", spread, evidence), spread, widened)
+
+
+def is_doubtful(
+    variation: Variation, trees: TreeBatch, predict: Callable[[FloatArray, TreeBatch], FloatArray], breast_height: float
+) -> BoolArray:
+    """Which trees have measurements so far from the model's stem that a slip is likelier than such a tree."""
+    if trees.measured is None or not trees.measured.count.any():
+        return np.zeros(len(trees), dtype=bool)
+    owner, h, d, error = trees.measured.entries()
+    rows = trees.take(owner)
+    position = knot_position(h, rows.height, breast_height)
+    weights = hats(position)
+    line = np.sum(weights @ variation.form * weights, axis=1) * (1 + variation.leverage(rows))
+    variance = (line + variation.noise_at(position)) * variation.scale(rows) ** 2 + error**2
+    squares = np.bincount(owner, (d - predict(h, rows)) ** 2 / (variance + 1e-8), len(trees))
+    return squares > DOUBTFUL_SDS**2 * trees.measured.count
 
 
 def corrected(

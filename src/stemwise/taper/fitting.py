@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import DataError, FormulaError, require_choice
 from stemwise.evaluate.folds import assign_folds, held_out_masks
 from stemwise.parallel import one_blas_thread, require_seed, run_tasks
+from stemwise.tables.options import ReadOptions
 from stemwise.tables.stems import Stems, read_stems
 from stemwise.taper.auto import fit_auto
 from stemwise.taper.bark import bark_cautions, fit_bark
@@ -101,16 +102,18 @@ def fit_taper(
     `model` is a name from `stemwise models` or a typed formula, and `settings` are its own. The profile is fitted
     over bark where the stems have it, with a bark model on top; `bark="under"` fits under-bark diameters directly.
     Species are told apart unless `pool`. `covariates` names further numeric tree columns, such as age.
+    The keywords of `read_stems` are passed on to it.
     """
     require_seed(seed)
-    sample = sample_of(checked_stems(stems), bark or stated_bark(model), pool, covariates)
+    reading = {field.name: settings.pop(field.name) for field in fields(ReadOptions) if field.name in settings}
+    sample = sample_of(checked_stems(stems, **reading), bark or stated_bark(model), pool, covariates)
     with one_blas_thread():
         return completed(sample, model, seed, settings, fit_shape(sample, model, seed, settings))
 
 
-def checked_stems(stems: Any) -> Stems:
+def checked_stems(stems: Any, **reading: Any) -> Stems:
     """`read_stems`, saying so if rows are set aside that the caller has no way to see."""
-    read = read_stems(stems)
+    read = read_stems(stems, **reading)
     if read is not stems and len(read.set_aside):
         warn(f"{len(read.set_aside)} rows were set aside. read_stems(...).set_aside lists them, with the reasons.")
     return read

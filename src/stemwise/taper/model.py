@@ -199,7 +199,8 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
         **covariates: ArrayLike,
     ) -> Any:
         for name in covariates:
-            require_choice("argument", name, ("species", "bark", "measured", *self.covariates))
+            others = ("bottom", "top", "top_diameter") if "bottom" in arguments else ()
+            require_choice("argument", name, ("species", "bark", "measured", *others, *self.covariates))
         if absent := [name for name in self.covariates if name not in covariates]:
             raise DataError(f"This model also needs {', '.join(absent)} for each tree.")
         indices = species_indices(species, self.species, self.takes_any_species)
@@ -217,5 +218,7 @@ class TaperModel(SavedModel, Printable, kind="taper_model"):
         if outside := np.sum(self.shape.outside(request.trees) & ~impossible):
             sizes = f" ({self.shape.extents[POOLED]})" if len(self.species) < 2 else " for their species"
             warn(f"{outside} of {count} results are for trees outside the fitted sizes{sizes}.")
+        if doubtful := self.shape.doubtful(request.trees, ~impossible).sum():
+            warn(f"{doubtful} of {count} results rest on a measured diameter that is far from the model's. Check it.")
         results = request.answer(compute, self.shape, settings, ~impossible, 3 if "level" in settings else 1)
         return results.reshape(len(results), *request.shape)

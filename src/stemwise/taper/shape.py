@@ -9,7 +9,7 @@ from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import OptionError, require_choice
 from stemwise.records import Record
 from stemwise.taper.bark import Bark
-from stemwise.taper.calibration import FormEstimate, corrected, estimate_form
+from stemwise.taper.calibration import FormEstimate, corrected, estimate_form, is_doubtful
 from stemwise.taper.extent import Extent
 from stemwise.taper.profile import Profile
 from stemwise.taper.stems import StemBatch, merged
@@ -91,6 +91,17 @@ class StemShape(Record, kind="stem_shape"):
         flags = np.zeros(len(trees), dtype=bool)
         for places, cohort in trees.cohorts():
             flags[places] = self.extents[cohort.species].excludes(cohort.dbh, cohort.height, **cohort.covariates)
+        return flags
+
+    def doubtful(self, trees: TreeBatch, possible: BoolArray) -> BoolArray:
+        """Which of the `possible` trees have extra diameters that are far from what the model expects."""
+        flags = np.zeros(len(trees), dtype=bool)
+        places = np.flatnonzero(possible & (trees.measured.count > 0)) if trees.measured else np.empty(0, int)
+        for start in range(0, len(places), 1000):
+            some = places[start : start + 1000]
+            flags[some] = is_doubtful(
+                self.required_variation(), trees.take(some), self.uncalibrated, self.breast_height
+            )
         return flags
 
     def required_variation(self) -> Variation:

@@ -1,5 +1,6 @@
 """A saved model and a table in; the same rows out, with predictions."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +17,7 @@ from stemwise.tables.plain import read_table
 from stemwise.tables.trees import Trees, read_trees, stream_trees
 from stemwise.tables.units import to_imperial
 from stemwise.tables.writing import table_writer
+from stemwise.taper.stems import STUMP
 
 BATCH_ROWS = 100_000
 SHOWN_ROWS, SHOWN_COLUMNS = 8, 7
@@ -51,7 +53,8 @@ def run_predict(
                 notes.update(dict(frame[:, -1].drop_nulls().value_counts().sort(frame.columns[-1]).iter_rows()))
             opening = opening or [*lines, _preview(frame)]
     cautions = [f"{count:,} of {rows:,} rows: {note}." for note, count in notes.most_common(SHOWN_ROWS)]
-    return [*opening, Cautions(cautions), f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}"]
+    units = ", in cm, m and m³" if model.kind in ("taper_model", "height_model") and not imperial else ""
+    return [*opening, Cautions(cautions), f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}{units}"]
 
 
 def _taper_batches(
@@ -81,6 +84,7 @@ def _predict_trees(model: Any, measured: PathLike | None, options: dict[str, Any
     lines = (*trees.reading, *(extra.reading if extra else ()))
     if abs(trees.breast_height - model.shape.breast_height) > 0.01:
         lines += (f"Dbh is at {trees.breast_height:g} m here, and at {model.shape.breast_height:g} m in the model.",)
+    lines += (_described(model, "h" in trees.table, options),)
     return lines, predict_table(model, trees, extra, **options)
 
 
@@ -94,8 +98,7 @@ def _height_batches(model: Any, table: PathLike, reading: dict[str, Any], level:
 
 
 def _wood_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float = 0.9) -> Iterator[Batch]:
-    specimens = read_table(table, **reading)
-    yield specimens.reading, model.intervals(specimens, level, **reading)
+    yield read_table(table, **reading).reading, model.intervals(table, level, **reading)
 
 
 def _curve_batches(model: Any, table: PathLike, reading: dict[str, Any], level: float | None = None) -> Iterator[Batch]:
@@ -109,14 +112,28 @@ def _curve_batches(model: Any, table: PathLike, reading: dict[str, Any], level: 
 
 
 def _preview(frame: pl.DataFrame) -> Table:
+    """The first rows: their label, their sizes and the results."""
     head = frame.head(SHOWN_ROWS).drop("row", strict=False)
-    names = [column.name for column in head.get_columns() if column.count()]
-    results = [name for name in names if "predicted" in name or name.startswith("height") or name == "note"]
-    shown = {*results, *[name for name in names if name not in results][: max(SHOWN_COLUMNS - len(results), 1)]}
-    is_cut = len(frame) > SHOWN_ROWS or len(shown) < len(names)
-    return Table(head.select(name for name in names if name in shown), "The file has more." if is_cut else "")
+    names = [column.name for column in head.get_columns() if column.count() or "predicted" in column.name]
+    shown = [name for name in names if name == names[0] or _SHOWN.fullmatch(name)]
+    shown = names if len(names) <= SHOWN_COLUMNS else shown
+    cut = [word for word, is_cut in (("rows", len(frame) > SHOWN_ROWS), ("columns", shown != names)) if is_cut]
+    return Table(head.select(shown), f"The file has more {' and '.join(cut)}." if cut else "")
 
 
+def _described(model: Any, at_heights: bool, options: dict[str, Any]) -> str:
+    """What was worked out, so that a slip in an option shows."""
+    what = f"Diameters are {model.shape.side(options.get('bark'))} bark"
+    if not at_heights:
+        ends = [f"{options['top']:g} m"] if "top" in options else []
+        ends += [f"a top diameter of {options['top_diameter']:g} cm"] if "top_diameter" in options else []
+        end = f"the lower of {' and '.join(ends)}" if len(ends) > 1 else next(iter(ends), "the tip")
+        what = f"{what.replace('Diameters', 'Volumes')}, from {options.get('bottom', STUMP):g} m up to {end}"
+    level = options.get("level", 0.95) if model.shape.variation else None
+    return f"{what}, with {100 * level:g}% limits for a single tree." if level else f"{what}."
+
+
+_SHOWN = re.compile(r"(dbh|height|h)(_in|_ft)?|height_(source|(low|high)(_ft)?)|.*predicted.*|.*_lower_5pct|.*note")
 _PREDICTORS: dict[str, Any] = {
     "taper_model": _taper_batches,
     "height_model": _height_batches,
