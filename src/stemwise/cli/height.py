@@ -52,7 +52,9 @@ def height(
     seed
         Sets the folds and the searches.
     """
-    if not trees or (len(trees) > 1 and not protocol):
+    if not trees:
+        raise OptionError("No file of trees was given.", hint="Name one, as in: stemwise height trees.csv")
+    if len(trees) > 1 and not protocol:
         raise OptionError(f"Give one file of trees, not {len(trees)}.", hint="Only --protocol galm takes several.")
     if protocol and (models or formula or hold_out or test_share):
         raise OptionError("The protocol fits its own twelve curves to all trees.", hint="Leave out models and splits.")

@@ -7,7 +7,9 @@ import polars as pl
 
 from stemwise.report.page import Block, Headline, Picture, Section, Table
 from stemwise.tables import plain
-from stemwise.tables.stems import Stems
+from stemwise.tables.status import is_broken
+from stemwise.tables.stems import SEE_CHECK, Stems
+from stemwise.tables.suspects import blunt_top_share
 from stemwise.tables.trees import Trees
 
 if TYPE_CHECKING:
@@ -42,15 +44,43 @@ def check_sections(read: Stems | Trees | plain.Table, columns: pl.DataFrame, sus
     counts |= {"Rows kept": len(read.table), f"{'Rows' if are_stems else 'Values'} set aside": len(read.set_aside)}
     counts |= {"Suspicious trees, kept": flagged}
     headline = Headline({label: f"{count:,}" for label, count in counts.items()})
+    reading = [line.removesuffix(SEE_CHECK) for line in read.reading]
+    explained = _blunt_tops(read) if isinstance(read, Stems) else _status_codes(read)
     return [
-        Section("How it was read", [*read.reading, headline, described]),
+        Section("How it was read", [*reading, headline, described, *explained]),
         *_listed("Set aside", read.set_aside),
         *_listed("Suspicious, and kept", suspicious),
         Section("The trees", _pictures(read, suspicious)),
     ]
 
 
+def _blunt_tops(stems: Stems) -> list[Block]:
+    if not blunt_top_share(stems.table, stems.table["tree"].rle_id().to_numpy(), stems.breast_height):
+        return []
+    return [
+        f"A stem narrows to nothing at its total height, but these end bluntly at {stems.headers['height']!r}, as if "
+        "it were the length to a top diameter. A model would learn that a tree keeps that thickness up to its tip, "
+        "and give standing trees too much volume. If the file has total heights, name them with "
+        "--column height=HEADER. If not, use the model only for trees whose height was taken in the same way."
+    ]
+
+
+def _status_codes(trees: Trees) -> list[Block]:
+    if "status_code" not in trees.table or "status" not in trees.table:
+        return []
+    meaning = pl.col("status").fill_null("unknown")
+    meaning = pl.when(is_broken(trees.table)).then(meaning + ", broken: its height is not fitted").otherwise(meaning)
+    codes = trees.table.group_by(code=pl.col("status_code").fill_null("(empty)"), meaning=meaning).len()
+    headers = {"code": f"Code in {trees.headers['status']!r}", "meaning": "Read as", "len": "Rows"}
+    return [Table(codes.sort("len", "code", descending=[True, False]), headers=headers, formats={"len": ","})]
+
+
 def _listed(title: str, rows: pl.DataFrame) -> list[Section]:
+    """Rows that follow each other with one tree and one reason are given once."""
+    more = pl.len() - 1
+    again = pl.when(more > 0).then(pl.format(", and so in {} more of its rows", more)).otherwise(pl.lit(""))
+    run = pl.struct("tree", "reason", alone=pl.when(pl.col("tree").is_null()).then("row")).rle_id().alias("run")
+    rows = rows.group_by(run, maintain_order=True).agg(pl.first("row", "tree"), pl.first("reason") + again)
     headers = {name: header for name, header in _LIST_HEADERS.items() if rows[name].null_count() < len(rows)}
     return [Section(title, [Table(rows, headers=headers)])] if len(rows) else []
 

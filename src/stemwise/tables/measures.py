@@ -11,14 +11,15 @@ import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
 from stemwise.errors import DataError, OptionError, did_you_mean
-from stemwise.tables.cells import MISSING_CODES
+from stemwise.tables.cells import MISSING_CODES, SAMPLE_ROWS
 from stemwise.tables.faults import Faults
 from stemwise.tables.headers import distinct, normalised
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table
-from stemwise.tables.plausibility import Assumed, require_plausible
+from stemwise.tables.plausibility import Assumed, require_plausible, unlikely_bark_share
 from stemwise.tables.roles import LABELS, Headers, Roles
 from stemwise.tables.runs import changes, is_written_once, last_marked
+from stemwise.tables.sources import FRAME
 from stemwise.tables.units import checked_unit, factor
 
 STANDARD = (
@@ -82,7 +83,7 @@ class ColumnReader:
 
     def __init__(self, table: Table, roles: Roles, options: ReadOptions, are_stems: bool) -> None:
         self.roles, self.notes, self._are_stems = dict(roles), list[str](), are_stems
-        self._bark_sides = self._settle_bark(options)
+        self._bark_sides = self._settle_bark(table, options)
         self._units = self._settle_units(table, options.units)
         self._assumed = {_QUANTITIES[role].name: self._units[role][0] for role in reversed(self._units)}
         is_imperial = any(
@@ -147,7 +148,7 @@ class ColumnReader:
     def require_plausible(self, table: Table, values: dict[str, FloatArray]) -> None:
         if not was_read_before(table):
             from_section = {"dbh": self._assumed["d"]} if "d" in self._assumed else {}
-            require_plausible(values, from_section | self._assumed, self._are_stems)
+            require_plausible(values, from_section | self._assumed, self._are_stems, is_file=table.source != FRAME)
 
     def _require_area_units(self, table: Table) -> None:
         """Beside inches and feet, a bare area is more likely in acres or square feet than in ha or m2."""
@@ -197,10 +198,10 @@ class ColumnReader:
         ]
         reserved = ["row", *(column.name for column in standard)]
         names = [f"{c.name}_original" if c.name in reserved or c.name in self._ignored else c.name for c in others]
-        others = [column.alias(name) for column, name in zip(others, distinct(names))]
+        others = [column.alias(name) for column, name in zip(table.carried(others), distinct(names))]
         return pl.DataFrame([*standard, *others, pl.Series("row", table.rows)])
 
-    def _settle_bark(self, options: ReadOptions) -> int:
+    def _settle_bark(self, table: Table, options: ReadOptions) -> int:
         """How many times the bark column goes into the difference between the diameters over and under bark."""
         kinds = [role for role in ("double_bark", "single_bark", "bark") if role in self.roles]
         if not kinds:
@@ -208,12 +209,19 @@ class ColumnReader:
         kind, header = options.bark_thickness or kinds[0].removesuffix("_bark"), self.roles[kinds[0]][0]
         for role in kinds if kind == "bark" else kinds[1:]:
             del self.roles[role]
+        in_mm = ", and --unit bark=mm" * (kind == "bark" and self._bark_seems_in_mm(table, header))
         self.notes.append(
-            f"{header!r} is not used: for diameters under bark, add --bark-thickness single or double."
+            f"{header!r} is not used: for diameters under bark, add --bark-thickness single or double{in_mm}."
             if kind == "bark"
             else f"d_ub is d less {'twice ' * (kind == 'single')}{header!r}."
         )
         return 2 if kind == "single" else 1
+
+    def _bark_seems_in_mm(self, table: Table, header: str) -> bool:
+        if "d" not in self.roles or table.unit(header) or table.unit(self.roles["d"][0]) not in (None, "cm"):
+            return False
+        bark, d = (table.numbers_and_faults(name)[0][:SAMPLE_ROWS] for name in (header, self.roles["d"][0]))
+        return unlikely_bark_share(bark, d) is not None
 
     def _settle_units(self, table: Table, given: Mapping[str, str]) -> dict[str, list[Assumed]]:
         known = [*_QUANTITIES, "diameters", "heights"]

@@ -9,7 +9,7 @@ import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError, did_you_mean
-from stemwise.tables.cells import NumberReader, as_labels
+from stemwise.tables.cells import NumberReader, as_labels, comma_numbers
 from stemwise.tables.headers import distinct, split_header, squeezed, unit_named
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.sources import TableLike, blocks, is_path, source_name
@@ -30,6 +30,7 @@ class Table:
     notes: tuple[str, ...] = ()
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units or an option
     is_whole: bool = True
+    options: ReadOptions | None = None  # those whose renames and units it already has
 
     @property
     def reading(self) -> tuple[str, ...]:
@@ -64,6 +65,14 @@ class Table:
     def labels(self, column: str) -> pl.Series:
         """A column as text, null where empty."""
         return as_labels(self.table.get_column(self.header(column)))
+
+    def carried(self, columns: list[pl.Series] | None = None) -> list[pl.Series]:
+        """Its columns, or these of them, to go beside results: numbers with decimal commas are numbers, not text."""
+        columns = self.table.get_columns() if columns is None else columns
+        # A later batch may hold text where this one has numbers.
+        if self.is_whole and self.form and self.number_reader.has_decimal_commas:
+            return [comma_numbers(column) for column in columns]
+        return columns
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of what the column holds is numbers."""
@@ -113,7 +122,7 @@ def read_table(table: TableLike, **options: Any) -> Table:
     """
     given = ReadOptions.of(options)
     [read] = tables(table, given)
-    if not given.columns and not given.units:
+    if (not given.columns and not given.units) or read.options == given:
         return read
     renamed = {read.header(theirs): standard for standard, theirs in given.columns.items()}
     names = [renamed.get(h) or (f"{h}_original" if h in given.columns else h) for h in read.table.columns]
@@ -123,7 +132,7 @@ def read_table(table: TableLike, **options: Any) -> Table:
     result = replace(read, table=frame, number_reader=read.number_reader.for_table(frame))
     for name, unit in given.units.items():
         units[result.find(name) or new_name[read.header(name)]] = checked_unit(unit)
-    return replace(result, units=units)
+    return replace(result, units=units, options=given)
 
 
 def tables(table: TableLike, options: ReadOptions, block_rows: int | None = None) -> Iterator[Table]:

@@ -11,7 +11,7 @@ from stemwise.arrays import FloatArray
 from stemwise.errors import DataError
 from stemwise.tables.units import METRES
 
-_FEWEST = 5  # an odd tree or two is no evidence of a wrong unit
+_FEWEST = 5  # in a data frame, an odd tree or two may be meant; in a file, a wrong unit is likelier
 _LIKELY_PAIRS = [("mm", "m"), ("in", "ft"), ("cm", "dm"), ("cm", "ft"), ("cm", "cm"), ("mm", "dm"), ("m", "m")]
 _LIKELY_PAIRS += [("mm", "cm"), ("cm", "m"), ("mm", "mm"), ("dm", "m")]
 
@@ -27,11 +27,13 @@ class Assumed:
     is_confirmed: bool  # by an option, and so never questioned
 
 
-def require_plausible(values: Mapping[str, FloatArray], assumed: Mapping[str, Assumed], are_stems: bool) -> None:
+def require_plausible(
+    values: Mapping[str, FloatArray], assumed: Mapping[str, Assumed], are_stems: bool, is_file: bool
+) -> None:
     """`values` are in cm, m, m2 and ha, by standard name."""
     step = 1 + len(next(iter(values.values()), ())) // 5000
     sample = {name: column[::step] for name, column in values.items()}
-    _require_tree_sizes(sample, assumed)
+    _require_tree_sizes(sample, assumed, 1 if is_file else _FEWEST)
     for name in ("d", "d_ub"):
         # Some of a felled stem's measurements are near the butt, and some are near the top.
         _require_ratio(sample, assumed, name, "dbh", (0.5, 2.0) if are_stems else (0.06, 4.0), usual=1.05)
@@ -41,12 +43,17 @@ def require_plausible(values: Mapping[str, FloatArray], assumed: Mapping[str, As
         if typical and not low <= typical <= high:
             problem = f"{assumed[name].header!r} is typically {typical:,.6g} {inside}, which is not likely."
             raise _wrong_unit(problem, {name: likely}, assumed, name)
-    if {"bark", "d"} <= sample.keys() and not assumed["bark"].is_confirmed:
-        with np.errstate(all="ignore"):
-            share = _quantile(sample["bark"] / sample["d"], fewest=1)
-        if share and share > 0.18:
-            problem = f"In {assumed['bark'].unit}, {assumed['bark'].header!r} would be {share:.0%} of the diameter."
-            raise _wrong_unit(problem, {"bark": "mm"}, assumed, "bark")
+    is_open = {"bark", "d"} <= sample.keys() and not assumed["bark"].is_confirmed
+    if is_open and (share := unlikely_bark_share(sample["bark"], sample["d"])):
+        problem = f"In {assumed['bark'].unit}, {assumed['bark'].header!r} would be {share:.0%} of the diameter."
+        raise _wrong_unit(problem, {"bark": "mm"}, assumed, "bark")
+
+
+def unlikely_bark_share(bark: FloatArray, d: FloatArray) -> float | None:
+    """The typical thickness of bark as a share of the diameter, if that is too much to be true."""
+    with np.errstate(all="ignore"):
+        share = _quantile(bark / d, fewest=1)
+    return share if share and share > 0.18 else None
 
 
 def _quantile(values: FloatArray, share: float = 0.5, fewest: int = _FEWEST) -> float | None:
@@ -66,8 +73,8 @@ def _is_a_forest(dbh: float | None, height: float | None) -> bool:
     return dbh <= 200 and height <= 80 and lowest <= slenderness <= (3.0 if height < 45 else 1.6)
 
 
-def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, Assumed]) -> None:
-    typical = {name: _quantile(sample[name]) if name in sample else None for name in ("dbh", "height")}
+def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, Assumed], fewest: int) -> None:
+    typical = {name: _quantile(sample[name], fewest=fewest) if name in sample else None for name in ("dbh", "height")}
     if _is_a_forest(*typical.values()):
         return
     written = {name: size / _scale(name, assumed[name].unit) for name, size in typical.items() if size}

@@ -55,6 +55,14 @@ def assign_roles(table: Table, given: Mapping[str, str], along_stem: bool) -> Ro
     return _without_redundant(table, {role: headers for role, headers in roles.items() if headers})
 
 
+def only_synonym(table: Table, role: str) -> str | None:
+    """The one header that stands for a standard name, if there is just one. A bare letter is too unsure."""
+    named, weak, unsettled = _candidates(tuple(table.table.columns))
+    words = [headers for headers in unsettled.get(role, ()) if len(split_header(headers[0])[0]) > 2]
+    found = [header for headers in named.get(role) or weak.get(role) or words for header in headers]
+    return found[0] if len(found) == 1 else None
+
+
 def missing_column(table: Table, role: str, also: str = "") -> DataError:
     headers = table.table.columns
     listed = ", ".join(repr(header[:40]) for header in headers[:25]) + (", ..." if len(headers) > 25 else "")

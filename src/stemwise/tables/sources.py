@@ -17,6 +17,7 @@ from stemwise.tables.text_files import text_blocks
 
 TableLike = Any  # a path, a polars or pandas frame, a mapping of columns, or what a reader returned
 _SPLIT_HINT = "Split it into smaller files."
+FRAME = "the data frame"  # what messages call a table that is no file
 
 
 def is_path(table: TableLike) -> bool:
@@ -25,7 +26,7 @@ def is_path(table: TableLike) -> bool:
 
 def source_name(table: TableLike) -> str:
     source = Path(table).name if is_path(table) else getattr(table, "source", None)
-    return source if isinstance(source, str) else "the data frame"
+    return source if isinstance(source, str) else FRAME
 
 
 def blocks(table: TableLike, options: ReadOptions, block_rows: int | None = None) -> Iterator[Block]:

@@ -7,6 +7,15 @@ import polars as pl
 from stemwise.tables.cells import is_missing
 from stemwise.tables.headers import meanings, squeezed
 
+_BROKEN_CODES = ["quebrada", "quebrado"]  # under "broken top", crews usually estimate the height before the break
+
+
+def is_broken(trees: pl.DataFrame) -> pl.Expr:
+    """Trees whose `height` is that of a break, as their code says and no `broken_height` gives it apart."""
+    if "status_code" not in trees or "broken_height" in trees:
+        return pl.lit(False)
+    return pl.col("status_code").cast(pl.String).str.to_lowercase().is_in(_BROKEN_CODES).fill_null(False)
+
 
 def statuses(codes: pl.Series, given: Mapping[str, str]) -> tuple[pl.Series, tuple[str, ...]]:
     """Each row's status, and the codes that are not known, whose rows are null. No code means live."""

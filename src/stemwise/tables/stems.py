@@ -11,15 +11,17 @@ from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import DataError, require_choice
 from stemwise.tables.faults import Faults
 from stemwise.tables.grid import rows_named
+from stemwise.tables.headers import meanings, split_header, squeezed
 from stemwise.tables.identity import agreed_value, in_stems_with, tell_stems_apart
 from stemwise.tables.measures import ColumnReader, Columns, with_original_rows
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table, TableLike, reading_lines, tables
 from stemwise.tables.roles import Roles, assign_roles, missing_column
 from stemwise.tables.runs import last_marked
-from stemwise.tables.suspects import AT_BREAST_HEIGHT, decimal_slips
+from stemwise.tables.suspects import AT_BREAST_HEIGHT, blunt_top_share, decimal_slips
 from stemwise.tables.wide import lengthened, stations_of
 
+SEE_CHECK = " See stemwise check."
 _DIAMETERS = ("d", "d_ub")
 _OUT_OF_ROUND = 0.1  # how far crossed diameters may be from their mean
 _ONE_OF = (("tree",), ("h", "h_percent", "section_length"), ("d", "d_ub", "section_girth"), ("height",))
@@ -84,7 +86,7 @@ def read_stems(table: TableLike, **options: Any) -> Stems:
     empty = [c.name for c in frame if c.name in (*_DIAMETERS, *columns.labels) and c.null_count() == len(frame)]
     frame = frame.drop(empty) if empty else frame
     set_aside, kept_in_part = _lists(columns, aside)
-    notes = [*read.notes, *reader.notes, *columns.notes, *_cautions(frame, stems[order], kept_in_part)]
+    notes = [*read.notes, *reader.notes, *columns.notes, *_cautions(frame, stems[order], kept_in_part, reader)]
     reading = reading_lines(reader.description(read), notes)
     return Stems(
         frame, set_aside, reading, reader.breast_height, read.source, kept_in_part, reader.headers, reader.units
@@ -113,12 +115,24 @@ def _sections(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
         table, roles = lengthened(table, stations, options)
     if "tree" not in roles and "stem" in roles:
         roles["tree"] = roles.pop("stem")
+    if "height" not in roles and "h" in roles and "h" not in options.columns:
+        _refuse_lone_heights(table, roles["h"][0])
     for names in _ONE_OF:
         if not roles.keys() & set(names):
             raise missing_column(table, names[0])
     return table, {
         role: headers for role, headers in roles.items() if role not in ("status", "plot_area", "stratum_area")
     }
+
+
+def _refuse_lone_heights(table: Table, header: str) -> None:
+    """A column called 'Height' may be either kind, so it cannot be told which kind is lacking."""
+    if header != "h" and squeezed(split_header(header)[0]) in meanings("unsettled_headers"):
+        raise DataError(
+            f"Found one column of heights in {table.source}, {header!r}, and stems need two: "
+            "h (the height of each measurement on the stem) and height (the tree's total height).",
+            hint="Add the other, or name it with --column h=HEADER or --column height=HEADER.",
+        )
 
 
 def _settle_tree_sizes(columns: Columns, stems: IntArray, reader: ColumnReader, aside: Faults) -> None:
@@ -132,7 +146,9 @@ def _settle_tree_sizes(columns: Columns, stems: IntArray, reader: ColumnReader, 
         aside.add(np.isnan(agreed) & ~undecided, f"the tree has no {header}", hint=reader.advice(name))
         what = f"{header} differs from the tree's other rows"
         strays = np.abs(written - agreed) > 0
-        columns.faults.add(strays, what, lambda at: f"{agreed[at]:g} {unit} is used for {written[at]:g}")
+        columns.faults.add(
+            strays, what, lambda at: f"{written[at]:g} {unit} was replaced by their {agreed[at]:g} {unit}"
+        )
         return strays
 
     strays = [settle(name, unit) for name, unit in (("height", "m"), ("dbh", "cm")) if name in columns.values]
@@ -259,11 +275,16 @@ def _lists(columns: Columns, aside: Faults) -> tuple[pl.DataFrame, pl.DataFrame]
     return causes.listed(trees, only=gone), mended.listed(trees, only=~gone)
 
 
-def _cautions(frame: pl.DataFrame, stems: IntArray, mended: pl.DataFrame) -> list[str]:
+def _cautions(frame: pl.DataFrame, stems: IntArray, mended: pl.DataFrame, reader: ColumnReader) -> list[str]:
     notes = []
+    if share := blunt_top_share(frame, stems, reader.breast_height):
+        notes.append(
+            f"{reader.header('height')} looks like a commercial height, not a total one: most stems are still about "
+            f"{share:.0%} of their dbh thick near it. Given total heights, a model of these stems overstates volumes."
+        )
     if len(mended):
         first, rows = mended["reason"][0], rows_named(mended["row"].to_numpy())
         notes.append(f"A faulty value was replaced or left out in {rows}{', first' * (len(mended) > 1)}: {first}.")
     if (slips := decimal_slips(frame, stems)).any():
         notes.append(f"The decimal point may have slipped in {rows_named(frame['row'].to_numpy()[slips])}.")
-    return [*notes, "See stemwise check."] if notes else []
+    return [" ".join(notes) + SEE_CHECK] if notes else []

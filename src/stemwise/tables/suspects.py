@@ -11,6 +11,9 @@ _SLIP = 4.0  # a slipped decimal point gives a factor of 10, less the taper betw
 _SWELLING = (0.05, 1.0)  # a share of the diameter and cm; both must be passed, which spares rounding and knots
 _DBH_GAP = (0.05, 0.5)
 _FEWEST_TREES = 10
+_FEWEST_FOR_A_SLIP = 4
+_NEAR_THE_TIP = 2.0  # m
+_BLUNT = (0.25, 1.5)  # times the dbh, and times the diameter of a paraboloid; both must be passed
 
 
 def suspicious_sections(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
@@ -55,7 +58,7 @@ def suspicious_trees(table: pl.DataFrame) -> pl.DataFrame:
 def slipped_dbh(dbh: FloatArray) -> BoolArray:
     """Trees several times as thick as nearly all the others."""
     sample = dbh[:: 1 + len(dbh) // 20_000]
-    if np.count_nonzero(sample > 0) < _FEWEST_TREES:
+    if np.count_nonzero(sample > 0) < _FEWEST_FOR_A_SLIP:
         return np.zeros(len(dbh), bool)
     return dbh > _SLIP * np.nanquantile(sample, 0.98, method="lower")
 
@@ -77,6 +80,17 @@ def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:
     odd_height = (height[first] > 5 * dbh[first] + 5) & (height[first] > _SLIP * np.maximum.reduceat(h, first))
     slips[first] |= odd_dbh | odd_height
     return slips
+
+
+def blunt_top_share(table: pl.DataFrame, stems: IntArray, breast_height: float) -> float | None:
+    """The usual top diameter as a share of dbh, if most stems are too thick near their `height` for it to be a tip."""
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    top = np.flatnonzero(np.append(stems[1:] != stems[:-1], True))
+    top -= (d[top] == 0) & (stems[top - 1] == stems[top])  # a tip of 0 was written in, and not measured
+    left, share = height[top] - h[top], d[top] / dbh[top]
+    paraboloid = np.sqrt(left / (height[top] - breast_height))
+    is_blunt = (left <= _NEAR_THE_TIP) & (share > np.maximum(_BLUNT[0], _BLUNT[1] * paraboloid))
+    return float(np.median(share[is_blunt])) if is_blunt.mean() > 0.5 else None
 
 
 def _diameter(table: pl.DataFrame) -> str:

@@ -64,7 +64,8 @@ def to_imperial(table: pl.DataFrame, units: Mapping[str, str] | None = None) -> 
         if unit and column.dtype.is_numeric():
             suffix, scale = IMPERIAL[unit]
             name = f"{column.name.replace('_per_ha', '')}_{suffix}"
-            column = (column.cast(pl.Float64) * scale).alias(name if name not in table.columns else f"result_{name}")
+            column = (column.cast(pl.Float64) * scale).round_sig_figs(12)  # 8 in comes back as 8, not 7.999...
+            column = column.alias(name if name not in table.columns else f"result_{name}")
         columns.append(column)
     return pl.DataFrame(columns)
 

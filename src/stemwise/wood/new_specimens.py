@@ -48,7 +48,7 @@ def read_new_specimens(table: TableLike, inputs: Sequence[Variable], **options: 
     ]
     listed = Faults(np.arange(count), sheet.faults.found + beyond.found).listed(None)
     notes = pl.repeat(None, count, dtype=pl.String, eager=True).scatter(listed["row"], listed["reason"])
-    return NewSpecimens(sheet.table.table, values, beyond.mask(), notes, cautions)
+    return NewSpecimens(pl.DataFrame(sheet.table.carried()), values, beyond.mask(), notes, cautions)
 
 
 def _values(sheet: Sheet, fitted: Variable) -> FloatArray:

@@ -1,12 +1,15 @@
 """Read a file as the commands would, and give an account of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from stemwise.blocks.kinds import Block
+from stemwise.blocks.kinds import Table as TableBlock
+from stemwise.blocks.printable import SHOWN_ROWS, Printable
 from stemwise.errors import require_choice
 from stemwise.files import PathLike, result_folder
 from stemwise.report.check import check_sections
@@ -30,8 +33,8 @@ _COLUMNS = {"column": pl.String, "read_as": pl.String, "filled": pl.Int64, "labe
 _COLUMNS |= dict.fromkeys(("lowest", "median", "highest"), pl.Float64)
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Printable):
     read: Stems | Trees | Table
     columns: pl.DataFrame  # how each was read, and its range
     suspicious: pl.DataFrame  # row, tree, reason
@@ -39,10 +42,21 @@ class Check:
     def sections(self) -> list[Section]:
         return check_sections(self.read, self.columns, self.suspicious)
 
+    def summary(self) -> list[Block]:
+        first, *others = self.sections()
+        blocks = list(first.blocks)
+        for section in others:
+            for table in (block for block in section.blocks if isinstance(block, TableBlock)):
+                hidden = len(table.frame) - SHOWN_ROWS
+                caption = f"{hidden:,} more rows are in the full list." * (hidden > 0)
+                blocks += [f"{section.title}:", replace(table, frame=table.frame.head(SHOWN_ROWS), caption=caption)]
+        return blocks
+
     def write(self, folder: PathLike, inputs: list[object]) -> list[str]:
         """Write the report and the lists into `folder`, and return their names."""
         set_aside = self.suspicious.clear() if isinstance(self.read, Table) else self.read.set_aside
-        frames = {"set_aside.csv": set_aside, "suspicious.csv": self.suspicious, "as_read.csv": self.read.table}
+        as_read = pl.DataFrame(self.read.carried()) if isinstance(self.read, Table) else self.read.table
+        frames = {"set_aside.csv": set_aside, "suspicious.csv": self.suspicious, "as_read.csv": as_read}
         page = render_report("File check", self.read.source, self.sections())
         with result_folder(folder, "check", inputs) as scratch:
             (scratch / "check.html").write_text(page, encoding="utf-8")
@@ -77,7 +91,7 @@ def _kind(table: Table, options: ReadOptions) -> str:
 
 def _described(table: Table, headers: dict[str, str]) -> pl.DataFrame:
     """A row for each column. `headers` gives the user's header of the standard ones."""
-    rows = []
+    rows, role_of = [], {part: role for role, header in headers.items() for part in (header, *header.split("+"))}
     for name in table.table.columns:
         is_standard = bool(headers) and name in STANDARD
         row: dict[str, Any] = {"column": headers.get(name, "(worked out)") if is_standard else name}
@@ -92,7 +106,8 @@ def _described(table: Table, headers: dict[str, str]) -> pl.DataFrame:
         elif not table.table[name].dtype.is_nested():
             labels = table.labels(name).drop_nulls()
             row |= {"filled": len(labels), "labels": labels.n_unique()}
-        row["read_as"] = name if is_standard else "" if headers else "numbers" if "lowest" in row else "text"
+        plain = "numbers" if "lowest" in row else "text"
+        row["read_as"] = name if is_standard else role_of.get(name, "") if headers else plain
         if name != "status_code" or not headers:
             rows.append(row)
     return pl.DataFrame(rows, schema=_COLUMNS)
