@@ -157,3 +157,13 @@ def test_any_few_heights_give_rising_curves_above_breast_height(measured):
     assert (heights >= 1.3).all()
     assert (np.diff(heights) >= -1e-9).all()
     assert filled["height_sd"].head(len(grid)).is_finite().all()
+
+
+def test_broken_trees_keep_their_height_and_move_no_other(forest):
+    trees = forest().with_columns(status=pl.when(pl.int_range(pl.len()) % 40 == 0).then(pl.lit("Quebrada")))
+    is_broken = pl.col("status").is_not_null()
+    filled = sw.fill_heights(trees.with_columns(height=pl.when(is_broken).then(4.0).otherwise("height")))
+    unmeasured = sw.fill_heights(without(trees, is_broken))
+    whole = trees["status"].is_null()
+    assert_allclose(filled["height"].filter(whole), unmeasured["height"].filter(whole))
+    assert set(filled["height"].filter(~whole)) == {4.0}

@@ -147,3 +147,11 @@ def test_impossible_requests_are_refused():
         fit_mixed(STEM, STEMS, STEMS["y"], series=Series(STEMS["tree"], STEMS["dbh"]))
     with pytest.raises(FitError, match="limit is 2000"):
         Layout(3000, [np.arange(3000)] * 2, [1, 1])
+
+
+def test_degrees_of_freedom_are_those_within_groups():
+    """nlme gives 68 for its Loblolly example, which also has 84 rows, 14 groups and 3 coefficients."""
+    rng, group, x = np.random.default_rng(0), np.repeat(np.arange(14), 6), np.tile(np.arange(6.0), 14)
+    y = x + rng.normal(size=14)[group] + rng.normal(size=84)
+    found = fit_mixed(Formula.typed("a + b*x + c*x^2", ["x"]), {"x": x}, y, [Grouping(group, ("a",))])
+    assert found.population.freedom == 68

@@ -166,7 +166,8 @@ def calibrated_filler(
     """
     kept, parts = [], []
     for rows in map(standard_rows, batches):
-        kept.append(rows.filter(is_measured(breast_height)).select(PLOT, "species", "dbh", "height", "is_live"))
+        measured_rows = rows.filter(is_measured(breast_height))
+        kept.append(measured_rows.select(PLOT, "species", "dbh", "height", "is_live", "is_broken"))
         parts.append(plot_sums(rows))
     measured, plots = pl.concat(kept), pl.concat(parts).group_by(PLOT).sum().sort(PLOT)
     dbh = numbers(measured, "dbh")

@@ -10,6 +10,7 @@ from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError
 from stemwise.height.catalogue import STAND_INPUTS
 from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.status import is_broken
 from stemwise.tables.trees import Trees, read_trees
 
 PLOT = "plot_key"
@@ -32,7 +33,7 @@ def measured_only(trees: Trees) -> pl.DataFrame:
 
 
 def standard_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """The table with every column that height models read, null where absent, and `plot_key` and `is_live`."""
+    """The table with every column that height models read, null where absent, `plot_key`, `is_live`, `is_broken`."""
     kinds = {
         "plot": pl.String,
         "species": pl.String,
@@ -49,12 +50,14 @@ def standard_rows(table: pl.DataFrame) -> pl.DataFrame:
         key.alias(PLOT),
         dbh=pl.when(pl.col("dbh") > 0).then("dbh"),
         is_live=pl.col("status").fill_null("live") == "live",
+        is_broken=is_broken(table),
     )
 
 
 def is_measured(breast_height: float) -> pl.Expr:
-    """Live trees with a dbh, and a height above breast height. Dead ones may have lost their tops."""
-    return (pl.col("is_live") & pl.col("dbh").is_not_null() & (pl.col("height") > breast_height)).fill_null(False)
+    """Live, unbroken trees with a dbh, and a height above breast height. Dead ones may have lost their tops."""
+    is_whole = pl.col("is_live") & ~pl.col("is_broken")
+    return (is_whole & pl.col("dbh").is_not_null() & (pl.col("height") > breast_height)).fill_null(False)
 
 
 def unused_heights(trees: Trees) -> pl.DataFrame:
@@ -63,6 +66,8 @@ def unused_heights(trees: Trees) -> pl.DataFrame:
     reason = (
         pl.when(~pl.col("is_live"))
         .then(pl.lit("the tree is not live"))
+        .when("is_broken")
+        .then(pl.lit("the tree is broken"))
         .when(pl.col("dbh").is_null())
         .then(pl.lit("there is no dbh"))
         .otherwise(pl.lit("the height is not above breast height"))

@@ -13,6 +13,7 @@ from stemwise.height.mixed import MixedCurve
 from stemwise.height.model import HeightModel
 from stemwise.height.rows import PLOT, is_measured, numbers, standard_rows, unused_heights
 from stemwise.report.check import reading_blocks
+from stemwise.report.coefficients import coefficients_block
 from stemwise.report.figures import GREEN, GREY, ORANGE, agreement_figure, new_figure, plain, ranking_figure, scatter
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
 from stemwise.tables.trees import Trees
@@ -106,15 +107,8 @@ def _ranking_table(ranking: HeightRanking) -> Table:
 def _model_blocks(model: HeightModel) -> list[Block]:
     blocks: list[Block] = []
     if equation := model.predictor.equation:
-        formats = {"estimate": ".5g", "standard_error": ".3g", "t": ".1f", "p": ".3f"}
-        headers = {
-            "coefficient": "Coefficient",
-            "estimate": "Estimate",
-            "standard_error": "Standard error",
-            "t": "t",
-            "p": "p",
-        }
-        blocks += [Code(equation[0]), Table(equation[1].table(), "", headers, formats)]
+        lines, fit = equation
+        blocks += [Code(lines), coefficients_block(fit.table(), f"t has {fit.freedom:,} degrees of freedom.", 5)]
     if isinstance(curve := model.predictor, MixedCurve):
         spreads = [f"between {who}: level {level:.3f}, slope {slope:.3f}; " for who, level, slope in curve.spreads()]
         blocks.append(f"SD {''.join(spreads)}of a tree (m): {curve.sigma:.3g}*height^{curve.power:.2f}.")

@@ -217,7 +217,8 @@ def _summary(curve: _Curve, state: _State, solution: Solution, converged: bool, 
     if clusters is None:
         # Maximum likelihood spends no degrees of freedom on the coefficients, so their errors allow for that.
         covariance = joint[:count, :count] * (1 if curve.restricted else rows / max(rows - count, 1))
-        freedom = min([rows - count, *(len(np.unique(grouping.codes)) - 1 for grouping in curve.groupings)])
+        # Those left within the groups, as in nlme (Pinheiro and Bates 2000, section 2.4.2).
+        freedom = rows - count - sum(len(np.unique(grouping.codes)) - 1 for grouping in curve.groupings)
     else:
         covariance, freedom = solution.robust_covariance(clusters), len(np.unique(clusters)) - 1
     errors = np.where(identified & converged, np.sqrt(np.abs(covariance.diagonal())), np.nan)

@@ -1,0 +1,20 @@
+"""A fit's coefficients, shown one way in every report."""
+
+import polars as pl
+
+from stemwise.report.page import Table
+
+_HEADERS = {
+    "coefficient": "Coefficient",
+    "estimate": "Estimate",
+    "standard_error": "Standard error",
+    "t": "t",
+    "p": "p",
+}
+
+
+def coefficients_block(table: pl.DataFrame, caption: str = "", digits: int = 7) -> Table:
+    """From `Fit.table`. `digits` are the significant digits of the estimates."""
+    printed = [None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table["p"]]
+    formats = {"estimate": f".{digits}g", "standard_error": ".4g", "t": ".1f"}
+    return Table(table.with_columns(pl.Series("p", printed, pl.String)), caption, _HEADERS, formats)
