@@ -34,7 +34,7 @@ def fit(
     formula
         Such as "height ~ a*(1 - exp(-b*dbh))^c". A letter with optional digits is a coefficient, if not a column.
     by
-        Fit a curve to each group in this column. May be repeated.
+        Fit a curve to each group in these columns, between commas.
     out
         A folder for the report, coefficients, fitted values and model; or one .csv or .json file.
     coefficients

@@ -1,5 +1,6 @@
 """Fitting any typed formula to a table."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,9 +11,11 @@ import polars as pl
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.curve.model import CurveModel, GroupedCurveModel
+from stemwise.curve.names import formula_names, group_columns, mistaken_letters, with_standard_names
 from stemwise.curve.observations import Observations
 from stemwise.curve.relation import OpenBounds, Relation
 from stemwise.errors import FitError, FormulaError, OptionError, StemwiseWarning
+from stemwise.formula.parsing import parse_expression
 from stemwise.solve.least_squares import fit_formula, fit_groups
 from stemwise.solve.results import Fit
 from stemwise.solve.robust import MEDIAN_ABSOLUTE_NORMAL
@@ -46,8 +49,8 @@ def fit_curve(
         formula, table, by=by, coefficients=coefficients, bounds=bounds, fixed=fixed, weights=weights, **options
     )
     model = fit_observations(observations, loss=loss, method=method, seed=seed)
-    if model.cautions:
-        warnings.warn(" ".join(model.cautions), StemwiseWarning, stacklevel=2)
+    if said := " ".join((observations.renaming, *model.cautions)).strip():
+        warnings.warn(said, StemwiseWarning, stacklevel=2)
     return model
 
 
@@ -70,9 +73,21 @@ def observe(
             raise OptionError(
                 f"The option {name!r} does not apply to a formula.", hint="Its numbers are used as they stand."
             )
-    read = read_table(table, **options)
-    relation = Relation.typed(formula, read.table.columns, _names(coefficients), bounds or {}, fixed or {})
-    return Observations.of(read, relation, weights, _names(by))
+    is_file = os.path.isfile  # Path.is_file raises on a formula too long for a file's name
+    if isinstance(table, str | os.PathLike) and is_file(formula) and not is_file(table):
+        raise OptionError(
+            "The formula and the table are swapped.",
+            hint='Write stemwise fit TABLE "FORMULA", or in Python fit_curve(formula, table).',
+        )
+    read, listed = read_table(table, **options), _names(coefficients)
+    groups, names = group_columns(read, _names(by)), formula_names(formula, read.table.columns) - set(listed)
+    if isinstance(weights, str) and weights.strip() not in read.table.columns:
+        names |= parse_expression(weights).symbols
+    read, renaming = with_standard_names(read, {*names, *groups})
+    relation = Relation.typed(formula, read.table.columns, listed, bounds or {}, fixed or {})
+    unlisted = [name for name in relation.free.coefficients if name not in listed]
+    doubts = mistaken_letters(read, unlisted, (relation.response, *relation.inputs))
+    return replace(Observations.of(read, relation, weights, groups), renaming=renaming, doubts=tuple(doubts))
 
 
 def fit_observations(

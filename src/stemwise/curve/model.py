@@ -12,6 +12,7 @@ import polars as pl
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.blocks.kinds import Block, Cautions, Code
 from stemwise.blocks.printable import Printable, estimates_table, wide_table
+from stemwise.curve.names import with_standard_names
 from stemwise.curve.observations import group_labels
 from stemwise.curve.relation import Relation
 from stemwise.errors import DataError, StemwiseWarning, did_you_mean
@@ -57,7 +58,7 @@ class CurveModel(SavedModel, Printable, kind="curve_model"):
 
     def predict(self, table: TableLike, **options: Any) -> FloatArray:
         """The response for each row, in order and on its original scale. NaN where there is none."""
-        columns = _columns(read_table(table, **options), self.relation)
+        columns = _columns(_read(table, options, self.relation.inputs), self.relation)
         return _checked(self.at(columns), columns, self.ranges)
 
     def at(self, columns: Mapping[str, FloatArray]) -> FloatArray:
@@ -110,10 +111,16 @@ class GroupedCurveModel(SavedModel, Printable, kind="grouped_curve_model"):
 
     def predict(self, table: TableLike, **options: Any) -> FloatArray:
         """The response for each row, in order, from its group's curve. NaN for a group that has none."""
-        read = read_table(table, **options)
-        columns, groups = _columns(read, self.relation), self.groups_of(group_labels(read, list(self.labels)))
+        read = _read(table, options, (*self.relation.inputs, *self.labels))
+        columns, labels = _columns(read, self.relation), group_labels(read, list(self.labels))
+        groups = self.groups_of(labels)
         ranges = np.moveaxis(self.ranges[groups], 0, -1)
-        return _checked(self.at(columns, groups), columns, ranges, ", or their group has no curve")
+        lacking = labels.filter((groups < 0) | np.isnan(self.sums_of_squares[groups])).unique(maintain_order=True)
+        named = ", ".join(repr("/".join(label or "" for label in key)[:40]) for key in lacking.head(5).iter_rows())
+        which = f"{'/'.join(self.labels)} {named}" + f" and {len(lacking) - 5:,} more" * (len(lacking) > 5)
+        return _checked(
+            self.at(columns, groups), columns, ranges, f", or their group has no curve ({which})" * bool(named)
+        )
 
     def groups_of(self, labels: pl.DataFrame) -> IntArray:
         """Each row's place among the groups, or -1."""
@@ -133,6 +140,13 @@ class GroupedCurveModel(SavedModel, Printable, kind="grouped_curve_model"):
     def summary(self) -> list[Block]:
         title = f"Curves for {len(self.notes):,} groups"
         return [title, Code(self.relation.lines()), wide_table(self.table), Cautions(self.cautions)]
+
+
+def _read(table: TableLike, options: dict[str, Any], names: tuple[str, ...]) -> Table:
+    read, renaming = with_standard_names(read_table(table, **options), names)
+    if renaming:
+        _warn(renaming)
+    return read
 
 
 def _columns(table: Table, relation: Relation) -> dict[str, FloatArray]:

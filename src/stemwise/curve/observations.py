@@ -28,6 +28,8 @@ class Observations:
     labels: pl.DataFrame  # a column for each that makes the groups
     faults: dict[str, BoolArray]  # the rows to leave out, by reason
     used: IntArray
+    renaming: str = ""  # which headers were taken for standard names
+    doubts: tuple[str, ...] = ()  # about names in the formula
 
     @classmethod
     def of(cls, table: Table, relation: Relation, weights: str | None, by: Sequence[str]) -> "Observations":
@@ -48,6 +50,10 @@ class Observations:
         return cls(table, relation, columns, y, weight, labels, faults, used)
 
     @property
+    def reading(self) -> list[str]:
+        return [*self.table.reading, *filter(None, [self.renaming])]
+
+    @property
     def set_aside(self) -> pl.DataFrame:
         """`row` and the first `reason` for each row that is not fitted."""
         cause = np.select(list(self.faults.values()), list(range(len(self.faults))), -1)
@@ -61,7 +67,7 @@ class Observations:
 
     def cautions(self) -> tuple[str, ...]:
         """A sentence for each reason that rows were left out, and one if the way back is to a median."""
-        said = []
+        said = list(self.doubts)
         if len(self.used) < len(self.y):
             for reason, rows in self.set_aside.group_by("reason", maintain_order=True).agg("row").iter_rows():
                 said.append(f"Left out {len(rows):,} of {len(self.y):,} rows, where {reason}: {rows_named(rows)}.")

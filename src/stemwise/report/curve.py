@@ -4,25 +4,21 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from stemwise.arrays import FloatArray
 from stemwise.curve.model import CurveModel, GroupedCurveModel
 from stemwise.curve.observations import Observations
+from stemwise.report.coefficients import coefficients_block
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
 from stemwise.solve.galm import GalmHistory
+from stemwise.tables.grid import rows_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_CURVES = 60
 _PRINTED_GROUPS = 30
-_HEADERS = {
-    "coefficient": "Coefficient",
-    "estimate": "Estimate",
-    "standard_error": "Standard error",
-    "t": "t",
-    "p": "p",
-}
 Model = CurveModel | GroupedCurveModel
 
 
@@ -39,8 +35,7 @@ def curve_summary(
     blocks: list[Block] = [Code(model.relation.lines())]
     if isinstance(model, CurveModel):
         figures[f"SSE of {model.relation.left.text}"] = f"{model.sse:.6g}"
-        formats = {"estimate": ".7g", "standard_error": ".4g", "t": ".3g", "p": ".2g"}
-        blocks.append(Table(model.table, headers=_HEADERS, formats=formats))
+        blocks.append(coefficients_block(model.table))
     else:
         figures = {"Groups": f"{len(model.table):,}"} | figures
         blocks += _group_blocks(model, groups)
@@ -86,16 +81,17 @@ def curve_report(model: Model, observations: Observations, predicted: FloatArray
             )
         pictures.append(Picture(partial(agreement_figure, observed, fitted, relation.response), "Training rows."))
     sections = [
-        Section("The fit", [*observations.table.reading, *curve_summary(model, observations, predicted, groups=300)]),
+        Section("The fit", [*observations.reading, *curve_summary(model, observations, predicted, groups=300)]),
         Section("Figures", pictures),
     ]
     if history:
         caption = "Each generation's lowest sum of squares, and the range from which mutations were drawn."
         sections.append(Section("GALM's search", [Picture(partial(galm_figure, history), caption)]))
     if len(observations.set_aside):
-        sections.append(
-            Section("Rows left out", [Table(observations.set_aside, headers={"row": "Row", "reason": "Reason"})])
-        )
+        by_reason = observations.set_aside.group_by("reason", maintain_order=True).agg("row")
+        lines = [(reason, len(rows), rows_named(rows)) for reason, rows in by_reason.iter_rows()]
+        table = Table(pl.DataFrame(lines, ["Reason", "Rows", "Where"], orient="row"), "fitted.csv marks each one.")
+        sections.append(Section("Rows left out", [table]))
     return render_report(f"A curve for {relation.response}", observations.table.source, sections)
 
 

@@ -47,7 +47,7 @@ def run_curve(
     model = fit_observations(observations, loss=loss, method=method, seed=seed)
     groups = () if isinstance(model, CurveModel) else (model.groups_of(observations.labels),)
     predicted = model.at(observations.columns, *groups)
-    summary = [*observations.table.reading, *curve_summary(model, observations, predicted)]
+    summary = [*observations.reading, *curve_summary(model, observations, predicted)]
     if out is None:
         return CurveJob(model, summary)
     if (suffix := Path(out).suffix.lower()) in (".csv", ".parquet"):

@@ -1,0 +1,53 @@
+"""The names in a formula that are not quite the table's headers."""
+
+from collections.abc import Collection, Sequence
+
+from stemwise.formula.parsing import parse_expression, split_sides
+from stemwise.tables.plain import Table, read_table
+from stemwise.tables.roles import LABELS, only_synonym
+from stemwise.tables.scopes import plot_headers
+
+# Numbers are used as they stand, so a column in another unit must not pass under the standard name.
+_STANDARD_UNITS = {"dbh": "cm", "d_ub": "cm", "height": "m", "plot_area": "m2", **dict.fromkeys(LABELS)}
+_USUAL_MEANING = {"D": "dbh", "H": "height", "h": "height"}
+
+
+def formula_names(formula: str, columns: Collection[str]) -> set[str]:
+    """Every name on either side. A side that is a header as it stands is one name."""
+    sides = [side.strip() for side in split_sides(formula)]
+    return {name for side in sides for name in ([side] if side in columns else parse_expression(side).symbols)}
+
+
+def with_standard_names(table: Table, names: Collection[str]) -> tuple[Table, str]:
+    """The table with the only synonym of each standard name that it lacks renamed, and a sentence that says so."""
+    lacking = [name for name in _STANDARD_UNITS if name in names and name not in table.table.columns]
+    found = {name: header for name in lacking if (header := only_synonym(table, name)) and header not in names}
+    found = {name: header for name, header in found.items() if table.unit(header) in (None, _STANDARD_UNITS[name])}
+    if not found:
+        return table, ""
+    return read_table(table, columns=found), f"Took {', '.join(f'{h!r} as {name}' for name, h in found.items())}."
+
+
+def group_columns(table: Table, by: Sequence[str]) -> list[str]:
+    """Names may stand between commas. A plot that is found by a synonym goes with the place that it is numbered in."""
+    names = [part.strip() for name in by for part in ([name] if table.find(name) else name.split(",")) if part.strip()]
+    if "plot" in names and not table.find("plot") and (plot := only_synonym(table, "plot")):
+        places = plot_headers(table, {"plot": (plot,)})[:-1]
+        named = {only_synonym(table, name) or table.find(name) for name in names}
+        names = [*(place for place in places if place not in named), *names]
+    return names
+
+
+def mistaken_letters(table: Table, coefficients: Collection[str], used: Collection[str]) -> list[str]:
+    """A caution for each of `coefficients` that may have been meant as a column. `used` are the formula's columns."""
+    said = []
+    for name in coefficients:
+        meant = name.swapcase() if name.swapcase() in table.table.columns and name.swapcase() not in used else None
+        if not meant and (role := _USUAL_MEANING.get(name)):
+            meant = role if role in table.table.columns else only_synonym(table, role)
+        if meant:
+            said.append(
+                f"{name} was fitted as a coefficient. If it stands for the column {meant!r}, write that in its place; "
+                f"if not, list {name} under coefficients."
+            )
+    return said
