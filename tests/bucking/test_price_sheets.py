@@ -9,7 +9,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning
 CONE = sw.taper_equation("ormerod_1973", b1=1.0)
 TREE = {"tree": ["a"], "dbh": [40.0], "height": [21.3]}
 IN_FEET = {"tree": ["a"], "dbh (in)": [16.0], "height (ft)": [70.0]}
-SAW = {"product": ["saw"], "length": [4.0], "min_top": [20], "price": [100]}
+SAW = {"product": ["saw"], "length (m)": [4.0], "min_top (cm)": [20], "price": [100]}
 
 
 @pytest.fixture
@@ -37,6 +37,8 @@ def sheet(tmp_path):
         ("length,min_top,price", "4,0.2,100", "unit of 'min_top'"),
         ("length,min_top (under bark),price", "4,20,100", "'under bark'.*not a unit"),
         ("length,min_top,price,min_butt", "4,20,100,30", "unknown column 'min_butt'"),
+        ("length,Topo,price", "4,20,100", "no column 'min_top'.*columns are 'product', 'length', 'Topo'.*Rename"),
+        ("length,dmin,Diâmetro máximo,price", "4,20,30,100", "'max_top' if it limits the small end"),
         ("length,min_top,price,kerf", "4,20,100,0.05", "unknown column 'kerf'"),
     ],
 )
@@ -97,3 +99,37 @@ def test_results_replace_only_the_same_commands_own(tmp_path, sheet):
     with pytest.raises(SystemExit, match="would be overwritten"):
         main(["inventory", str(plots), "--taper", str(model), "--out", str(tmp_path / "out")])
     assert "Bucking" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Diâmetro mínimo",
+        "Diámetro menor",
+        "Diâmetro ponta fina",
+        "dmin",
+        "Min diameter",
+        "Top diameter",
+        "SED",
+        "Small end diameter",
+        "min_diameter",
+        "Zopf",
+    ],
+)
+def test_headers_and_ranges_in_other_words(sheet, header):
+    path = sheet(f"Produto;Largo;{header} (mm);Sobremedida (cm);Scale;Preço", "A;3,2 a 4,4 cada 0,6;180;10;huber;65")
+    prices = sw.read_products(path)
+    assert prices.cells["length"].to_list() == [3.2, 3.8, 4.4]
+    assert prices.cells.select("min_top", "trim", "volume_basis").row(0) == (18, 0.1, "huber")
+    assert f"min_top = {header} (mm) in mm" in prices.reading
+
+
+@pytest.mark.parametrize(
+    "work",
+    [lambda prices: sw.buck(CONE, IN_FEET, prices), lambda prices: sw.inventory(IN_FEET, CONE, prices, plot_area=400)],
+)
+def test_beside_trees_in_feet_a_price_list_names_its_units(sheet, work):
+    with pytest.raises(sw.StemwiseError, match=r"'length \(ft\)' and 'min_top \(in\)', or as 'length \(m\)'"):
+        work(sheet("product,length,min_top,price", "Sawlog,16,6,350"))
+    result = work(sheet("product,length (ft),min_top (in),price", "Sawlog,16,6,350"))
+    assert any("(ft) in ft" in line and "Prices are for each m3." in line for line in result.reading)

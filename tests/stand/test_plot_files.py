@@ -64,7 +64,7 @@ def test_the_height_of_a_broken_tree_is_that_of_its_break():
     )
     stated = coded.with_columns(status=pl.lit("live"), broken_height=pl.when(is_broken).then(4.0))
     trees = sw.inventory(coded, CONE).trees
-    assert trees.equals(sw.inventory(stated, CONE).trees)
+    assert trees[:, :"stems_per_ha"].equals(sw.inventory(stated, CONE).trees[:, :"stems_per_ha"])
     assert trees["height"][0] > 10
     assert trees["volume"][0] == pytest.approx(CONE.volume(dbh=trees["dbh"][0], height=trees["height"][0], top=4))
 

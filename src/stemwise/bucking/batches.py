@@ -5,9 +5,16 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from stemwise.bucking.sources import LABELS, with_limits
+from stemwise.tables.headers import distinct
+from stemwise.tables.status import is_broken
+from stemwise.tables.stems import Stems
+from stemwise.tables.trees import Trees
 from stemwise.taper.requests import warn
 
 Sink = Callable[[str, pl.DataFrame], None]
+_ALSO_READ = ("status", "status_code", "plot_area", "stratum_area")
+_MOST_CODES = 20
 
 
 class Tables:
@@ -30,6 +37,43 @@ class Tables:
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         return pl.concat(self._kept[name])
+
+
+def with_input_columns(results: pl.DataFrame, read: Trees | Stems) -> pl.DataFrame:
+    """A tree's results, then `row`, then the columns that were not read, as they were. Stems have no row a tree."""
+    if isinstance(read, Stems):
+        return results
+    known = [read.table[name] for name in _ALSO_READ if name in read.table]
+    others = read.table.drop(*LABELS, *_ALSO_READ, "dbh", "height", "row", strict=False).get_columns()
+    own = [*results.drop("row").get_columns(), *known, results["row"]]
+    names = [column.name for column in own]
+    names += [column.name + "_original" * (column.name in names) for column in others]
+    return pl.DataFrame([column.alias(name) for column, name in zip([*own, *others], distinct(names))])
+
+
+class StatusCodes:
+    """What each of the table's codes was taken to mean, and how many rows have it."""
+
+    def __init__(self) -> None:
+        self._counts, self._header = Counter[tuple[str, str | None]](), ""
+
+    def add(self, read: Trees | Stems) -> None:
+        if isinstance(read, Trees) and "status_code" in read.table:
+            broken = is_broken(with_limits(read))
+            meaning = pl.when(broken).then(pl.col("status") + " and broken").otherwise("status").alias("meaning")
+            counts = read.table.group_by(meaning, "status_code").len()
+            self._counts.update({(status, code): count for status, code, count in counts.iter_rows()})
+            self._header = read.headers.get("status", "status")
+
+    def lines(self) -> list[str]:
+        listed: dict[str, list[str]] = {}
+        for (meaning, code), count in sorted(self._counts.items(), key=lambda entry: (-entry[1], str(entry[0]))):
+            listed.setdefault(meaning, []).append(f"{(code or 'no code')[:30]} ({count:,})")
+        parts = (
+            f"{meaning} = {', '.join(codes[:_MOST_CODES])}" + ", ..." * (len(codes) > _MOST_CODES)
+            for meaning, codes in listed.items()
+        )
+        return [f"Codes in {self._header!r}: {'; '.join(parts)}."] * bool(listed)
 
 
 def warn_unless_shown(cautions: Sequence[str], sink: Sink | None) -> None:

@@ -1,13 +1,19 @@
-"""What a user should hear about a price list, once it has met the trees."""
+"""What a user should hear about a price list and a taper model, once they have met the trees."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
+import numpy as np
 import polars as pl
 
+from stemwise.arrays import FloatArray
 from stemwise.bucking.products import PriceList
 from stemwise.bucking.sources import MeasuredStems, ModelledStems
 from stemwise.errors import DataError
+from stemwise.taper.model import TaperModel
+from stemwise.taper.requests import species_indices
+from stemwise.taper.trees import POOLED
 
 
 def species_cautions(
@@ -52,12 +58,55 @@ def product_cautions(products: PriceList, possible: Sequence[bool], made: Sequen
 
 
 def set_aside_cautions(count: int) -> list[str]:
-    return [f"Values that cannot be right were left empty in {count:,} rows, which set_aside lists."] * bool(count)
+    rows = f"{count:,} row{'s' * (count > 1)}"
+    return [f"Values that cannot be right were left empty in {rows}, which set_aside lists."] * bool(count)
 
 
-def extrapolation_cautions(outside: int, trees: int) -> list[str]:
-    sentence = f"{outside:,} of {trees:,} trees are outside the sizes that the taper model was fitted to."
-    return [sentence] if outside else []
+class Reach:
+    """How far the trees lie beyond what the taper model was fitted to, in species and in size."""
+
+    def __init__(self) -> None:
+        self.species = Counter[str | None]()
+        self._outside, self._sums = 0, dict[str, FloatArray]()
+
+    def add(self, trees: pl.DataFrame, **amounts: pl.Series) -> None:
+        """`trees` have `extrapolated`, and `amounts` are what each adds to a total, such as its volume."""
+        self.species.update(dict(trees["species"].value_counts().rows()) if "species" in trees else {None: len(trees)})
+        self._outside += int(trees["extrapolated"].sum())
+        for name, each in amounts.items():
+            sums = np.array([each.filter(trees["extrapolated"]).sum(), each.sum()], float)
+            self._sums[name] = self._sums.get(name, 0) + sums
+
+    def cautions(self, source: ModelledStems | MeasuredStems, has_errors: bool = False) -> list[str]:
+        """`has_errors` if the results come with a model error."""
+        return [*self._pooled(source.model, has_errors), *self._sizes()] if isinstance(source, ModelledStems) else []
+
+    def _pooled(self, model: TaperModel, has_errors: bool) -> list[str]:
+        names = list(+self.species)
+        if not model.species or not names:
+            return []
+        places = species_indices(pl.Series(names, dtype=pl.String), model.species, True)
+        if not (pooled := [name for name, place in zip(names, places) if place == POOLED]):
+            return []
+        return [
+            f"The pooled form was given to {sum(self.species[name] for name in pooled):,} of "
+            f"{self.species.total():,} trees, which are of {_quoted([name or 'no species' for name in pooled])}: "
+            f"the taper model knows only {_quoted(model.species)}."
+            + " Their form is less certain, which widens the model error."
+            * has_errors
+        ]
+
+    def _sizes(self) -> list[str]:
+        if not self._outside:
+            return []
+        verb, give = ("is", "It gives") if self._outside == 1 else ("are", "They give")
+        shares = " and ".join(
+            f"{part / whole:.1%} of the {name}" for name, (part, whole) in self._sums.items() if whole
+        )
+        return [
+            f"{self._outside:,} of {self.species.total():,} trees {verb} outside the sizes that the taper model was "
+            "fitted to, as the column `extrapolated` shows." + f" {give} {shares}." * bool(shares)
+        ]
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -1,31 +1,19 @@
 """What a price sheet's headers mean. A limit or a unit that is passed over would misvalue every tree, so none is."""
 
 import re
+import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
+from importlib.resources import files
 
 from stemwise.errors import DataError
-from stemwise.tables.headers import split_header, squeezed, unit_named
+from stemwise.tables.headers import split_header, squeezed, unit_named, words
 from stemwise.tables.plain import Table
 
 REQUIRED = ("product", "length", "min_top", "price")
-_HEADERS = {
-    "product": ("assortment", "produto", "sortimento", "producto", "sortiment"),
-    "species": ("especie", "baumart"),
-    "length": ("min_length", "comprimento", "largo", "longitud", "lange"),
-    "max_length": (),
-    "step": ("length_step",),
-    "min_top": (),
-    "max_top": (),
-    "max_butt": (),
-    "trim": (),
-    "paid_trim": (),
-    "price": ("preco", "precio", "preis"),
-    "price_unit": ("unit", "unidade", "unidad", "einheit"),
-    "bark": (),
-    "volume_basis": (),
-    "max_logs": (),
-}
+VOCABULARY = tomllib.loads(files("stemwise.bucking").joinpath("vocabulary.toml").read_text(encoding="utf-8"))
+_HEADERS = {name: words(listed) for name, listed in VOCABULARY["headers"].items()}
+_UNSETTLED = {squeezed(word) for word in words(VOCABULARY["unsettled_headers"])}
 _REMARKS = re.compile(r"note.*|comment.*|remark.*|code|id|no|nr|year|productcode|productid|codigo|")
 _METRIC = {"length": "m", "min_top": "cm"}
 _FOLLOWS = {"max_length": "length", "step": "length", "trim": "length", "max_top": "min_top", "max_butt": "min_top"}
@@ -49,13 +37,17 @@ def find_headers(table: Table) -> dict[str, str]:
         elif headers.setdefault(names[word], header) != header:
             raise DataError(f"{headers[names[word]]!r} and {header!r} are the same column of the price list.")
     for header, word in others.items():
+        if word in _UNSETTLED:
+            raise _unknown_column(header, "Rename it 'max_top' if it limits the small end, or 'max_butt' if the large.")
         if close := get_close_matches(word, names, n=1, cutoff=0.8):
-            raise _unknown_column(header, f"Did you mean {names[close[0]]!r}?")
+            raise _unknown_column(header, f"Did you mean {names[close[0]]!r}? Then rename it so.")
     for name in REQUIRED:
         if name not in headers:
             raise DataError(
                 f"The price list, {table.source}, has no column {name!r}.",
-                hint="It needs product, length (m), min_top (cm) and price (for each m3).",
+                f"Its columns are {', '.join(repr(header[:40]) for header in table.table.columns[:20])}.",
+                f"Rename the header that means it to {name!r}, or add it. A list needs product, length (m), "
+                "min_top (cm), which is the least diameter at the small end, and price (for each m3).",
             )
     for header, word in others.items():
         if not _REMARKS.fullmatch(word) and table.labels(header).count() and table.is_numeric(header):
@@ -86,6 +78,21 @@ def size_units(table: Table, headers: dict[str, str]) -> dict[str, str]:
     if unsure:
         raise unit_needed(headers[unsure[0]], ("cm", "in") if unsure[0] == "min_top" else ("m", "ft"))
     return units | {name: stated.get(name) or units[leader] for name, leader in _FOLLOWS.items()}
+
+
+def bare_headers(table: Table, headers: dict[str, str]) -> dict[str, str]:
+    """Of `length` and `min_top`, those that are in m and cm only because no unit is named."""
+    return {name: headers[name] for name in _METRIC if not table.unit(headers[name])}
+
+
+def description(table: Table, headers: dict[str, str]) -> str:
+    """Such as "Read 3 rows from a.csv: product = Produto, length in m"."""
+    units = size_units(table, headers)
+    parts = (
+        name + f" = {header}" * (header != name) + (f" in {units[name]}" if name in units else "")
+        for name, header in headers.items()
+    )
+    return f"{table.summary()}: {', '.join(parts)}."
 
 
 def unit_needed(header: str, choices: Collection[str]) -> DataError:

@@ -114,7 +114,7 @@ def _option(cell: dict[str, Any], product: int, side: int, first_cell: int, clas
 
 
 def _side_of(cell: dict[str, Any], default: str, known: tuple[str, ...]) -> str:
-    side = cell["bark"] or ("under" if cell["volume_basis"] in BOARD_RULES else default)
+    side = cell["bark"] or default
     if side not in known:
         raise DataError(
             f"{cell['product']!r} is measured {side} bark, and these stems are known {default} bark only.",

@@ -1,5 +1,6 @@
 """A checked price list: one cell for each product, length and class of top diameter."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from stemwise.bucking.headings import bare_headers, description, find_headers
 from stemwise.bucking.scaling import BOARD_RULES
 from stemwise.bucking.sheets import standard_columns
 from stemwise.errors import DataError
@@ -22,11 +24,37 @@ class PriceList:
     """Lengths and trim in m, diameters in cm, and prices for a m3 or for a thousand board feet.
 
     `cells` has the sheet's standard columns with one length a row, and a `max_top` where the next class begins.
-    `names` are the products in the order of the sheet, which is their priority.
+    `names` are the products in the order of the sheet, which is their priority. `sheet` has the rows as they were
+    read, with their ranges, and `bare_headers` the headers of sizes that name no unit.
     """
 
     cells: pl.DataFrame
     names: tuple[str, ...]
+    sheet: pl.DataFrame
+    columns_read: str
+    bare_headers: dict[str, str]
+
+    @property
+    def reading(self) -> str:
+        """How the columns were read, and what the prices are for."""
+        units = self.paid_units
+        by_boards = ", ".join(repr(name) for name, unit in zip(self.names, units) if unit != "m3")
+        prices = "thousand board feet" if "m3" not in units else "m3"
+        but = f", but for each thousand board feet of {by_boards}" * (len(set(units)) > 1)
+        return f"{self.columns_read} Prices are for each {prices}{but}."
+
+    def require_units_beside(self, tree_units: Mapping[str, str]) -> None:
+        """Beside trees in inches or feet, a 16 that names no unit may well be feet."""
+        if self.bare_headers and not {"in", "ft"}.isdisjoint(tree_units.values()):
+            imperial, metric = (
+                " and ".join(f"'{header} ({units[name != 'length']})'" for name, header in self.bare_headers.items())
+                for units in (("ft", "in"), ("m", "cm"))
+            )
+            raise DataError(
+                "The trees are in inches or feet, and the price list does not name its units.",
+                hint=f"Write its headers as {imperial}, or as {metric}. Prices are for each m3, or for each thousand "
+                f"board feet if a column volume_basis says {', '.join(BOARD_RULES)}.",
+            )
 
     @cached_property
     def species(self) -> dict[str, str]:
@@ -52,7 +80,8 @@ def read_products(table: TableLike, **options: Any) -> PriceList:
     read = read_table(table, **options)
     if len(read.rows) > MAX_CELLS:
         raise _too_many_cells()
-    sheet = standard_columns(read).with_columns(
+    headers = find_headers(read)
+    sheet = standard_columns(read, headers).with_columns(
         product=pl.col("product").first().over(pl.col("product").str.to_lowercase()),
         species_key=pl.col("species").str.to_lowercase(),
     )
@@ -65,11 +94,13 @@ def read_products(table: TableLike, **options: Any) -> PriceList:
     _refuse(sheet, (priced == "board feet") & ~is_board, f"A price for board feet needs a volume_basis of {rules}.")
     _refuse(sheet, (priced == "m3") & is_board, "The price is for a m3, but the volume_basis gives board feet.")
     sheet = sheet.drop("price_unit").with_columns(_written_once("trim").fill_null(0.0), _written_once("max_butt"))
+    sheet = sheet.with_columns(pl.col("bark").fill_null(pl.when(is_board).then(pl.lit("under"))))
     cells = _one_length_a_row(sheet)
     if cells.n_unique(["product", "length"]) > MAX_LENGTHS:
         raise DataError(f"The products have over {MAX_LENGTHS:,} lengths between them.", hint="Use longer steps.")
     _require_one(cells, "trim", _MATRIX_COLUMN)
-    return PriceList(_with_classes(cells), tuple(sheet["product"].unique(maintain_order=True)))
+    names = tuple(sheet["product"].unique(maintain_order=True))
+    return PriceList(_with_classes(cells), names, sheet, description(read, headers), bare_headers(read, headers))
 
 
 def _written_once(name: str) -> pl.Expr:

@@ -9,6 +9,7 @@ from stemwise.arrays import FloatArray
 from stemwise.blocks.kinds import Block, Cautions, Table
 from stemwise.blocks.printable import Printable
 from stemwise.bucking.lookups import Lookup
+from stemwise.bucking.products import PriceList
 from stemwise.bucking.sources import MeasuredStems, ModelledStems, Timber
 from stemwise.errors import DataError, did_you_mean
 
@@ -44,6 +45,7 @@ class Bucking(Printable):
     set_aside: pl.DataFrame
     cautions: tuple[str, ...]
     reading: tuple[str, ...]
+    price_list: PriceList
     source: ModelledStems | MeasuredStems
     _rows: pl.DataFrame
     _defects: Lookup | None
@@ -72,4 +74,5 @@ class Bucking(Printable):
 
     def summary(self) -> list[Block]:
         headline = f"{self.products['logs'].sum():,} logs worth {self.value:,.2f}, by {self.method} bucking"
+        headline += f". Volumes are {self.bark} bark."
         return [headline, Table(self.products), Cautions(self.cautions)]

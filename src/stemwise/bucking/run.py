@@ -11,8 +11,16 @@ import numpy as np
 import polars as pl
 
 from stemwise.arrays import BoolArray, FloatArray
-from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
-from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, set_aside_cautions, species_cautions
+from stemwise.bucking.batches import (
+    Sink,
+    StatusCodes,
+    Tables,
+    accounting_table,
+    count_into,
+    warn_unless_shown,
+    with_input_columns,
+)
+from stemwise.bucking.cautions import Reach, product_cautions, set_aside_cautions, species_cautions
 from stemwise.bucking.cutting import PARTS, Logs, Saw
 from stemwise.bucking.lookups import Lookup, Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, TICKS_PER_M, Plan, make_plan
@@ -68,19 +76,21 @@ def buck(
     require_choice("bucking method", method, METHODS)
     price_list = read_products(products, decimal=options.get("decimal"))
     source, first, batches = _open(model, trees, bark, measured, options)
+    price_list.require_units_beside(first.units)
     extra = source.measured if isinstance(source, ModelledStems) else None
     faults = read_defects(defects, price_list.names, first)
     plan = make_plan(price_list, source.side, source.sides, checked_stump(stump), kerf)
     methods = (method, *(other for other in METHODS if compare and other != method))
-    tables, matches, totals = Tables(sink), Matches(extra, faults), _Totals(plan, methods)
+    tables, matches, totals, codes = Tables(sink), Matches(extra, faults), _Totals(plan, methods), StatusCodes()
     for read, rows in batches:
         matches.add(rows)
+        codes.add(read)
         rows = rows if "tree" in rows else rows.with_columns(tree=pl.col("row").cast(pl.String))
         work = partial(_buck_rows, source, plan, faults, methods)
         cuts = run_tasks(work, tasks_of(rows, TASK_ROWS), "Bucking", threads=True)
         tables.keep("rows", rows)
         tables.add("set_aside", read.set_aside)
-        tables.add("trees", pl.concat(cut.trees for cut in cuts))
+        tables.add("trees", with_input_columns(pl.concat(cut.trees for cut in cuts), read))
         tables.add("logs", pl.concat(cut.logs for cut in cuts))
         for cut in cuts:
             totals.add(cut)
@@ -97,7 +107,8 @@ def buck(
         accounting_table(totals.uses),
         tables["set_aside"],
         cautions,
-        (*first.reading, *limit_lines(first)),
+        (*first.reading, *codes.lines(), price_list.reading, *limit_lines(first)),
+        price_list,
         source,
         tables["rows"],
         faults,
@@ -116,6 +127,10 @@ def _open(
     source = modelled_stems(model, bark)
     source.require_logs()
     first = next(batches := stream_trees(trees, ("dbh", "height"), batch_rows=READ_ROWS, **options))
+    first.require_one_row_a_tree(
+        "To buck these stems as they were measured, give the word `measured` in place of the model. With a model, "
+        "give a file with one row for each tree."
+    )
     source = replace(source, measured=read_measured(measured, first))
     return source, first, ((batch, source.rows_of(batch)) for batch in chain([first], batches))
 
@@ -182,15 +197,14 @@ class _Totals:
     def __init__(self, plan: Plan, methods: tuple[str, ...]) -> None:
         self._list, self._method = plan.products, methods[0]
         self._sums = np.zeros((len(_SUMS), len(self._list.names)))
-        self._possible, self._outside, self._species = np.zeros(len(self._list.names), bool), 0, set[str | None]()
+        self._possible, self._reach = np.zeros(len(self._list.names), bool), Reach()
         self.values, self.parts, self.uses = dict.fromkeys(methods, 0.0), dict.fromkeys(PARTS, 0.0), Counter[str]()
 
     def add(self, cut: _Cut) -> None:
         trees = cut.trees.filter(pl.col("not_bucked").is_null())
         self._sums += cut.sums
         self._possible |= cut.possible
-        self._outside += int(trees["extrapolated"].sum())
-        self._species.update(trees["species"].unique() if "species" in trees else [None])
+        self._reach.add(trees, volume=trees["volume"], value=trees["value"])
         for method in self.values:
             values = trees["value" if method == self._method else f"{method}_value"]
             self.values[method] += float(values.to_numpy().sum())
@@ -212,7 +226,7 @@ class _Totals:
         left_out = sorted((reason, count) for reason, count in self.uses.items() if reason != BUCKED)
         return (
             *(f"{count:,} of {self.uses.total():,} trees are not bucked: {reason}." for reason, count in left_out),
-            *extrapolation_cautions(self._outside, self.uses[BUCKED]),
-            *species_cautions(self._list, self._species, source),
+            *self._reach.cautions(source),
+            *species_cautions(self._list, +self._reach.species, source),
             *product_cautions(self._list, list(self._possible), list(self._sums[0] > 0), self._method),
         )

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from stemwise.bucking.headings import REQUIRED, find_headers, priced_unit, size_units, unit_needed
+from stemwise.bucking.headings import REQUIRED, VOCABULARY, priced_unit, size_units, unit_needed
 from stemwise.bucking.scaling import BOARD_RULES, RULES
 from stemwise.errors import DataError, did_you_mean
 from stemwise.tables.cells import is_missing, number_in
-from stemwise.tables.headers import squeezed
+from stemwise.tables.headers import squeezed, words
 from stemwise.tables.plain import Table
 from stemwise.tables.units import FOOT, factor
 
@@ -30,13 +30,13 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "volume_basis": {name: name for name in RULES} | {"international 1/4": "international"},
     "paid_trim": {"yes": True, "no": False, "true": True, "false": False, "1": True, "0": False},
 }
-_RANGE = re.compile(r"([\d.,]+)\s*(?:-|\u2013|to)\s*([\d.,]+)(?:\s*(?:by|step)\s*([\d.,]+))?", re.IGNORECASE)
+_TO, _BY = ("|".join(map(re.escape, words(VOCABULARY["ranges"][part]))) for part in ("to", "by"))
+_RANGE = re.compile(rf"([\d.,]+)\s*(?:{_TO})\s*([\d.,]+)(?:\s*(?:{_BY})\s*([\d.,]+))?", re.IGNORECASE)
 SHORTEST, LONGEST = 0.1, 60.0  # m
 
 
-def standard_columns(table: Table) -> pl.DataFrame:
+def standard_columns(table: Table, headers: dict[str, str]) -> pl.DataFrame:
     """Every standard column, null where the sheet is silent, with `row` and `diameter_unit` [cm]."""
-    headers = find_headers(table)
     units = size_units(table, headers)
     columns = [pl.Series("row", table.rows)]
     for name in ("product", "species"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from stemwise.arrays import BoolArray, FloatArray
 from stemwise.bucking.lookups import Defects, Lookup, heights_beside
 from stemwise.errors import DataError, OptionError
 from stemwise.tables.plain import TableLike, read_table
+from stemwise.tables.status import is_broken
 from stemwise.tables.stems import Stems, read_stems
 from stemwise.tables.trees import Trees
 from stemwise.taper.model import TaperModel
@@ -86,6 +88,8 @@ class ModelledStems:
         """The columns of a batch that stems depend on."""
         trees.require_known_status()
         rows = with_limits(trees)
+        if "status_code" in rows and "height" in rows and "broken_height" not in rows:
+            rows = rows.with_columns(broken_height=pl.when(is_broken(rows)).then("height"))
         if "broken_height" in rows and "height" in rows:  # a height that is the break's is no total height
             is_whole = (pl.col("height") > pl.col("broken_height")).fill_null(True)
             rows = rows.with_columns(height=pl.when(is_whole).then("height"))
@@ -126,6 +130,11 @@ class ModelledStems:
 
 
 def modelled_stems(model: object, bark: str | None) -> ModelledStems:
+    if isinstance(model, str | PathLike):
+        raise OptionError(
+            f"{str(model)!r} is a name, not a taper model.",
+            hint=f"Open a model's file first, with sw.load({str(model)!r}).",
+        )
     if not isinstance(model, TaperModel):
         raise OptionError("That is not a taper model.", hint="Give one from fit_taper, published or load.")
     return ModelledStems(model, model.shape.side(bark))

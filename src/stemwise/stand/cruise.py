@@ -23,7 +23,7 @@ COUNTS = ("stems", "basal_area", "dead_stems", "dead_basal_area", "missing_stems
 
 @dataclass(frozen=True, eq=False)
 class Cruised:
-    """`rows` gain heights, `volume`, `use`, `extrapolated`, `class_index` and their `weight` in the forest's mean.
+    """`rows` gain heights, `volume`, `drawn_value`, `use`, `extrapolated`, `class_index` and a `weight` in the mean.
 
     `sums` are by plot and cell, for a hectare: each variable, then the volume of the stems that were bucked.
     """
@@ -65,6 +65,7 @@ class Cruise:
         values, reason = np.concatenate(worked), pl.col("reason")
         rows = rows.hstack(pl.concat(parts)).with_columns(
             volume=pl.when(reason.is_null()).then(pl.Series(values[:, 0])),
+            drawn_value=values[:, self.yields.variables.index(("value", None))] if self.yields.plan else 0.0,
             use=pl.when("is_empty")
             .then(pl.lit(EMPTY_PLOT))
             .when(pl.col("status") != "live")

@@ -14,26 +14,17 @@ _OPTIONAL = {
     **dict.fromkeys(("height", "plot_area", "stratum_area"), pl.Float64),
 }
 _TALLY_HEADERS = "count tree_count stem_count n_trees number_of_trees tally frequency freq frequencia frecuencia anzahl"
-_BROKEN_CODES = ["quebrada", "quebrado"]  # under "broken top", crews usually estimate the height before the break
 
 
 def plot_rows(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
     """The `rows` of a batch with every optional column, the `tally` of stems on each, and if it `is_set_aside`."""
     absent = (pl.lit(None, kind).alias(name) for name, kind in _OPTIONAL.items() if name not in rows)
-    return _with_breaks(read, rows).with_columns(
+    return rows.with_columns(
         *absent,
         status=pl.col("status") if "status" in rows else pl.lit("live"),
         tally=_tallies(read),
         is_set_aside=pl.col("row").is_in(read.set_aside["row"].cast(rows["row"].dtype).implode()),
     )
-
-
-def _with_breaks(read: Trees, rows: pl.DataFrame) -> pl.DataFrame:
-    """The height of a tree coded as broken is its break's. As a total height, it would pull the height curve down."""
-    if "broken_height" in rows or "height" not in rows or "status_code" not in read.table:
-        return rows
-    is_broken = read.table["status_code"].str.to_lowercase().is_in(_BROKEN_CODES).fill_null(False)
-    return rows.with_columns(broken_height=pl.when(is_broken).then("height"), height=pl.when(~is_broken).then("height"))
 
 
 def _tally_header(read: Trees) -> str | None:

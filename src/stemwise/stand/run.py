@@ -3,13 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from stemwise.bucking.batches import Sink, Tables, accounting_table, count_into, warn_unless_shown
-from stemwise.bucking.cautions import extrapolation_cautions, product_cautions, set_aside_cautions, species_cautions
+from stemwise.bucking.batches import (
+    Sink,
+    StatusCodes,
+    Tables,
+    accounting_table,
+    count_into,
+    warn_unless_shown,
+    with_input_columns,
+)
+from stemwise.bucking.cautions import Reach, product_cautions, set_aside_cautions, species_cautions
 from stemwise.bucking.lookups import Matches, read_defects, read_measured
 from stemwise.bucking.plan import METHODS, make_plan
 from stemwise.bucking.products import PriceList, read_products
@@ -77,12 +86,16 @@ def inventory(
         raise OptionError(f"Diameter classes must be from 0.1 to 1000 cm wide, not {class_width}.")
     if products is None and (defects is not None or kerf):
         raise OptionError("Defects and kerf only matter to logs.", hint="Give a price list too.")
+    if isinstance(height, str | PathLike):
+        raise OptionError("`height` is a name, not a height model.", hint="Open its file first, with sw.load(path).")
     seed %= 2**32
     price_list = None if products is None else read_products(products, decimal=options.get("decimal"))
     yields = _yields(modelled_stems(taper, bark), stump, top_diameter, price_list, method, kerf)
     file = _PlotFile(trees, yields.source, options)
     survey = survey_of(file.rows(), plot_area, baf)
     require_metric_factor(baf, file.first)
+    if price_list:
+        price_list.require_units_beside(file.first.units)
     source = replace(yields.source, measured=read_measured(measured, file.first))
     yields = replace(yields, source=source, defects=read_defects(defects, yields.products, file.first))
     design, filler = design_of(survey.strata, sampling, area), _filler(file, survey, height, seed)
@@ -90,8 +103,10 @@ def inventory(
     draws = int(np.clip(_HEIGHTS_TO_DRAW // survey.gaps, *_HEIGHT_DRAWS)) if filler else 0
     cruise = Cruise(yields, design, filler, baf, class_width, forms, draws, seed)
     tables, matches, running = Tables(sink), Matches(source.measured, yields.defects), _Running(survey, cruise)
+    codes = StatusCodes()
     for read, rows in file.batches():
         matches.add(rows)
+        codes.add(read)
         tasks = tasks_of(survey.placed(rows), _TASK_STEMS // forms)
         rows = running.add(run_tasks(cruise, tasks, "Working out the trees", threads=True))
         tables.add("set_aside", read.set_aside)
@@ -105,11 +120,12 @@ def inventory(
     )
     warn_unless_shown(cautions, sink)
     error = model_error(yields, *running.for_model_error(), forms, seed)
+    prices = [price_list.reading] if price_list else []
     return Inventory(
         tables["trees"],
         accounting_table(running.uses),
         tables["set_aside"],
-        (*file.first.reading, *limit_lines(file.first), *tally_lines(file.first)),
+        (*file.first.reading, *codes.lines(), *prices, *limit_lines(file.first), *tally_lines(file.first)),
         method_notes(survey, cruise),
         cautions,
         yields,
@@ -149,7 +165,9 @@ class _PlotFile:
             return
         before = 0
         for number, read in enumerate(stream_trees(self._table, batch_rows=READ_ROWS, **self._options)):
-            self.first = self.first if number else read
+            if not number:
+                read.require_one_row_a_tree("An inventory needs a plot file, with one row for each standing tree.")
+                self.first = read
             rows = plot_rows(read, self._source.rows_of(read))
             # Draws are keyed on this, and not on `row`, which a title or an empty line would shift.
             yield (batch := (read, rows.with_row_index("data_row", before + 1)))
@@ -176,9 +194,8 @@ def _filler(file: _PlotFile, survey: Survey, model: "HeightModel | None", seed: 
 
 def _tree_table(rows: pl.DataFrame, read: Trees) -> pl.DataFrame:
     labels = [name for name in LABELS if name in read.table]
-    return rows.select(
-        *labels, "dbh", "height", "height_source", "volume", "extrapolated", "use", "row", "per_ha"
-    ).rename({"per_ha": "stems_per_ha"})
+    results = ("dbh", "height", "height_source", "volume", "extrapolated", "use")
+    return with_input_columns(rows.select(*labels, *results, "row", stems_per_ha="per_ha"), read)
 
 
 class _Running:
@@ -188,8 +205,8 @@ class _Running:
         self._cruise, self.tally, self.uses = cruise, Tally(survey, cruise.variables), Counter[str]()
         self._exposure: list[Sums] = []
         self._trials: pl.DataFrame | None = None
-        self._possible, self._species = np.zeros(len(cruise.yields.products), bool), set[str | None]()
-        self._outside = self._outside_heights = 0
+        self._possible, self._reach = np.zeros(len(cruise.yields.products), bool), Reach()
+        self._outside_heights = 0
 
     def add(self, parts: list[Cruised]) -> pl.DataFrame:
         rows = pl.concat(part.rows for part in parts)
@@ -199,8 +216,8 @@ class _Running:
         count_into(self.uses, rows["use"])
         worked = rows.filter(pl.col("use") == WITH_VOLUME)
         self._trials = trial_trees(self._trials, worked.filter(pl.col("weight") > 0), self._cruise.seed)
-        self._species.update(worked["species"].unique())
-        self._outside += int(worked["extrapolated"].sum())
+        weight = worked["weight"]
+        self._reach.add(worked, volume=weight * worked["volume"], value=weight * worked["drawn_value"])
         self._outside_heights += int(worked["height_extrapolated"].sum())
         return rows
 
@@ -215,12 +232,12 @@ class _Running:
             for use, count in sorted(self.uses.items())
             if use.startswith(NO_VOLUME)
         ]
-        cautions += extrapolation_cautions(self._outside, self.uses[WITH_VOLUME])
+        cautions += self._reach.cautions(yields.source, has_errors=yields.source.model.shape.variation is not None)
         if self._outside_heights:
             cautions.append(f"{self._outside_heights:,} heights are for trees thinner or thicker than any measured.")
         if yields.plan:
             logs = [self._cruise.variables.index(("logs", name)) for name in yields.products]
-            cautions += species_cautions(yields.plan.products, self._species, yields.source)
+            cautions += species_cautions(yields.plan.products, self._reach.species, yields.source)
             made = list(self.tally.plots[:, logs].sum(axis=0) > 0)
             cautions += product_cautions(yields.plan.products, list(self._possible), made, yields.method)
         return cautions

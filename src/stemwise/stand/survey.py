@@ -52,7 +52,10 @@ def survey_of(batches: Iterable[pl.DataFrame], plot_area: float | None, baf: flo
         raise OptionError("Give a plot area or a basal area factor, not both.")
     for name, value, least in (("plot area", plot_area, 1), ("basal area factor", baf, 0.01)):
         if value is not None and not least <= value < np.inf:
-            raise OptionError(f"The {name} must be {least} or more, not {value}.", hint="Give m2, or m2/ha.")
+            hint = "Give it in m2/ha." if value is baf else "Give it in m2."
+            if value is plot_area and 0 < value < 1:
+                hint += f" For {value:g} ha, give {value * HECTARE:g}."
+            raise OptionError(f"The {name} must be {least} or more, not {value}.", hint=hint)
     parts, species = [], set[str]()
     for rows in batches:
         parts.append(_circles(rows))

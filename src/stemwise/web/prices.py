@@ -197,6 +197,8 @@ def _with_points(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _saved(frame: pl.DataFrame, path: Path, origin: str) -> Prices:
+    if origin in (_INVENTED, _TYPED, f"{_INVENTED}, edited"):  # the page says which units these are typed in
+        frame = frame.rename({"length": "length (m)", "min_top": "min_top (cm)"}, strict=False)
     write_table(_with_points(frame), path)
     return Prices(read_products(path), path, origin)
 
