@@ -1,13 +1,15 @@
 """The bucking report: what the trees are worth, where their wood goes, and some stems drawn."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from stemwise.bucking.products import PriceList
 from stemwise.bucking.results import BuckedStem, Bucking
-from stemwise.report.page import Block, Cautions, Headline, Picture, Section, render_report
+from stemwise.report.page import Block, Cautions, Headline, Picture, Section, Table, render_report
 from stemwise.report.stand_units import Units
 
 if TYPE_CHECKING:
@@ -27,7 +29,11 @@ def bucking_report(result: Bucking, imperial: bool = False) -> str:
         Section("Logs and value", result_blocks(result, imperial)),
         Section("Bucked stems", [Picture(partial(stems_figure, stems, imperial), caption)]),
         Section("Where the wood goes", [units.table(parts, wood)]),
-        Section("The input", [*result.reading, units.table(result.accounting), *set_aside_blocks(result.set_aside)]),
+        price_section(result.price_list, units),
+        Section(
+            "The input",
+            [*Units().sentences(result.reading), units.table(result.accounting), *set_aside_blocks(result.set_aside)],
+        ),
     ]
     return render_report("Bucking", f"By {result.method} bucking", sections)
 
@@ -42,7 +48,35 @@ def result_blocks(result: Bucking, imperial: bool = False) -> list[Block]:
     }
     if (products["paid_volume"] - products["volume"]).abs().to_numpy().max() < 1e-9:
         products = products.drop("paid_volume", "paid_unit")
-    return [Headline(figures), units.table(products), *_comparison(result.values), Cautions(result.cautions)]
+    table = units.table(products, f"Volumes are {result.bark} bark." + _other_side(result))
+    return [Headline(figures), table, *_comparison(result.values), Cautions(units.sentences(result.cautions))]
+
+
+def _other_side(result: Bucking) -> str:
+    cells = result.price_list.cells.filter(pl.col("bark") != result.bark)
+    names = ", ".join(map(repr, cells["product"].unique(maintain_order=True)))
+    return f" The diameters and paid volume of {names} are {cells['bark'][0]} bark." if names else ""
+
+
+def price_section(prices: PriceList, units: Units) -> Section:
+    return Section("The price list", [price_table(prices, units)])
+
+
+def price_table(prices: PriceList, units: Units) -> Table:
+    """The list as it was understood, without the columns that it leaves empty."""
+    is_range = pl.col("max_length") > pl.col("length")
+    paid = ["m3" if unit == "m3" else "1,000 board feet" for unit in prices.paid_units]
+    sheet = prices.sheet.select(
+        *("product", "species", "length"),
+        pl.when(is_range).then(pl.col("max_length", "step")),
+        *("min_top", "max_top", "max_butt", pl.col("trim").replace(0, None), pl.col("paid_trim").replace(False, None)),
+        pl.col("price").alias("unit_price"),  # which stays in the unit that it is paid for
+        pl.col("product").replace_strict(prices.names, paid).alias("paid_unit"),
+        *("volume_basis", "bark", "max_logs"),
+    )
+    table = units.table(sheet.select(column.name for column in sheet if column.count()), "As it was read.")
+    formats = {name: ".4g" for name, _, is_number in table.columns if is_number}
+    return replace(table, formats=formats | {"unit_price": ",.2f"})
 
 
 def set_aside_blocks(set_aside: pl.DataFrame) -> list[Block]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from stemwise.report.bucking import set_aside_blocks
+from stemwise.report.bucking import price_section, price_table, set_aside_blocks
 from stemwise.report.page import Block, Cautions, Headline, Picture, Section, Table, render_report
 from stemwise.report.stand_units import Units, metric_unit
 from stemwise.stand.results import Inventory
@@ -28,14 +28,19 @@ _MOST_SERIES = 8
 
 def inventory_report(result: Inventory, target: float = 10.0, imperial: bool = False, source: str = "") -> str:
     units = Units(imperial)
-    sections = [Section("Totals", [*result_blocks(result, target, imperial), *result.notes])]
+    sections = [Section("Totals", [*result_blocks(result, target, imperial), *units.sentences(result.notes)])]
     for key in result.groupings:
         table = _without_repeats(result.by(key), result).select(pl.exclude(_NOT_ON_THE_PAGE))
         table = table if key == "product" else table.drop("logs_per_ha", "log_volume", strict=False)
+        if key == "dbh_class":  # dead and missing trees, which often have no dbh, are not on the page
+            has_live = (pl.col("stems_per_ha") > 0) | (pl.col("basal_area_per_ha") > 0)
+            table = _with_no_dbh_named(table.filter(pl.col("dbh_low").is_not_null() | has_live))
         blocks: list[Block] = [*(_class_pictures(result, imperial) if key == "dbh_class" else []), units.table(table)]
         sections.append(Section(f"By {_TITLES[key]}", blocks))
     sections.insert(1, Section("Where the error comes from", _error_blocks(result, target, units)))
-    accounts = [*result.reading, units.table(result.accounting), *set_aside_blocks(result.set_aside)]
+    if result.yields.plan:
+        sections.append(price_section(result.yields.plan.products, units))
+    accounts = [*Units().sentences(result.reading), units.table(result.accounting), *set_aside_blocks(result.set_aside)]
     return render_report("Inventory", source, [*sections, Section("Every input row", accounts)])
 
 
@@ -59,7 +64,7 @@ def result_blocks(result: Inventory, target: float = 10.0, imperial: bool = Fals
         Headline(figures),
         _by_row(units.table(totals, caption)),
         *_plots_needed(result, target),
-        Cautions(result.cautions),
+        Cautions(units.sentences(result.cautions)),
     ]
 
 
@@ -73,8 +78,17 @@ def workbook_sheets(result: Inventory, target: float = 10.0, imperial: bool = Fa
                 result.by(first, second), result
             )
     sheets |= {f"Plots for {target:g}% error": result.plots_needed(target), "Input rows": result.accounting}
-    notes = [*result.reading, *result.notes, *(f"Caution: {caution}" for caution in result.cautions)]
-    return {name: units.table(table) for name, table in (sheets | {"Notes": pl.DataFrame({"notes": notes})}).items()}
+    notes = units.sentences([*result.notes, *(f"Caution: {caution}" for caution in result.cautions)])
+    tables = {name: units.table(_with_no_dbh_named(table)) for name, table in sheets.items()}
+    tables |= {"Price list": price_table(result.yields.plan.products, units)} if result.yields.plan else {}
+    return tables | {"Notes": units.table(pl.DataFrame({"notes": [*Units().sentences(result.reading), *notes]}))}
+
+
+def _with_no_dbh_named(table: pl.DataFrame) -> pl.DataFrame:
+    if "dbh_low" not in table or not table["dbh_low"].has_nulls():
+        return table
+    label = pl.when(pl.col("dbh_low").is_null()).then(pl.lit("no dbh")).alias("class")
+    return table.clone().insert_column(table.get_column_index("dbh_low"), label)
 
 
 def _without_repeats(table: pl.DataFrame, result: Inventory) -> pl.DataFrame:

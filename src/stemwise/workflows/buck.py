@@ -7,6 +7,7 @@ from stemwise.bucking.run import buck
 from stemwise.files import PathLike, require_result_folder, result_folder
 from stemwise.report.bucking import bucking_report, result_blocks
 from stemwise.report.page import Block
+from stemwise.report.stand_units import Units
 from stemwise.tables.plain import TableLike
 from stemwise.taper.model import TaperModel
 from stemwise.workflows.stand_files import opened_taper, table_files
@@ -37,4 +38,4 @@ def write_bucking(
 
 def bucking_summary(result: Bucking, out: PathLike, file_format: str = "csv", imperial: bool = False) -> list[Block]:
     wrote = f"Wrote report.html, and logs, trees, products and set_aside as .{file_format}, to {out}"
-    return [*result.reading, *result_blocks(result, imperial), wrote]
+    return [*Units().sentences(result.reading), *result_blocks(result, imperial), wrote]

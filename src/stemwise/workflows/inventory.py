@@ -60,7 +60,8 @@ def write_inventory(
 def inventory_summary(result: Inventory, out: PathLike, target: float = 10.0, imperial: bool = False) -> list[Block]:
     rows = "; ".join(f"{count:,} {use}" for use, count in result.accounting.iter_rows())
     wrote = f"Wrote report.html, inventory.xlsx, totals.csv, and tables of estimates, plots and trees to {out}"
-    return [*result.reading, f"Rows: {rows}.", *result.notes, *result_blocks(result, target, imperial), wrote]
+    reading, notes = Units().sentences(result.reading), Units(imperial).sentences(result.notes)
+    return [*reading, f"Rows: {rows}.", *notes, *result_blocks(result, target, imperial), wrote]
 
 
 def _every_estimate(result: Inventory) -> pl.DataFrame:
