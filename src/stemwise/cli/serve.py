@@ -1,9 +1,13 @@
 """`stemwise serve`."""
 
+from typing import Annotated
+
+from cyclopts import Parameter
+
 from stemwise.errors import import_extra
 
 
-def serve(*, port: int | None = None, browser: bool = True) -> None:
+def serve(*, port: int | None = None, browser: Annotated[bool, Parameter(negative="--no-browser")] = True) -> None:
     """Open the local page. It answers this computer only, and sends nothing out.
 
     Parameters
