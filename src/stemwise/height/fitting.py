@@ -63,7 +63,9 @@ def fit_named(name: str, table: pl.DataFrame, breast_height: float, seed: int) -
     fault = shape_fault(predictor, rows, breast_height)
     cautions = [*(predictor.equation[1].cautions if predictor.equation else ()), *filter(None, [fault])]
     if unused := rows["height"].count() - used.sum():
-        cautions.append(f"Heights left out: {unused} (dead trees, none above breast height, or an input is missing).")
+        cautions.append(
+            f"Heights left out: {unused} (dead or broken trees, none above breast height, or an input is missing)."
+        )
     dbh = numbers(rows, "dbh")[used]
     sizes, sse = (float(dbh.min()), float(dbh.max())), float(np.sum(errors[used] ** 2))
     return HeightModel(name, predictor, breast_height, sizes, sse, int(used.sum()), tuple(cautions)), fault
