@@ -25,7 +25,7 @@ class StemFlags:
     """Extra diameters that calibrate their trees: tree, h, d."""
     defects: Path | None = None
     """Stretches of stem to cut out: tree, bottom, top, and optionally the products that each allows."""
-    any_species: Annotated[bool, Parameter(negative=())] = False
+    any_species: bool = False
     """Give the pooled form to species that the model does not know."""
 
 
@@ -36,7 +36,7 @@ class ResultFlags:
 
     file_format: Annotated[Literal["csv", "parquet"], Parameter(name="--format")] = "csv"
     """Of the long tables."""
-    imperial: Annotated[bool, Parameter(negative=())] = False
+    imperial: bool = False
     """Give results in inches, feet, cubic feet and acres. Options stay in cm and m."""
 
 

@@ -13,8 +13,6 @@ from stemwise.parallel import progress, workers
 if TYPE_CHECKING:
     from stemwise.blocks.kinds import Block
 
-Switch = Annotated[bool, Parameter(negative=())]  # a flag with no --no- twin
-
 
 @Parameter(name="*", group="Workers")
 @dataclass(frozen=True)

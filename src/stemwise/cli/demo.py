@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from stemwise.cli.common import Switch, WorkFlags, show
+from stemwise.cli.common import WorkFlags, show
 
 
-def demo(*, out: Path = Path("stemwise-demo"), files_only: Switch = False, work: WorkFlags = WorkFlags()) -> None:
+def demo(*, out: Path = Path("stemwise-demo"), files_only: bool = False, work: WorkFlags = WorkFlags()) -> None:
     """Run the whole chain on the built-in, simulated example.
 
     Parameters

@@ -1,7 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from stemwise.cli.common import show
 from stemwise.errors import OptionError
@@ -13,7 +11,7 @@ def export(
     *,
     to: Literal["xlsx", "python", "r", "c", "onnx"] | None = None,
     out: Path | None = None,
-    any_species: Annotated[bool, Parameter(negative=())] = False,
+    any_species: bool = False,
 ) -> None:
     """Write a model as a spreadsheet, source code or ONNX.
 

@@ -1,9 +1,7 @@
 """`stemwise height`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from stemwise.cli.common import WorkFlags, listed, show
 from stemwise.cli.reading import ReadFlags
@@ -14,11 +12,11 @@ def height(
     *trees: Path,
     out: Path = Path("height-result"),
     models: str | None = None,
-    formula: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
+    formula: tuple[str, ...] = (),
     hold_out: Literal["plots", "trees"] | None = None,
     folds: int = 5,
     test_share: float | None = None,
-    imperial: Annotated[bool, Parameter(negative=())] = False,
+    imperial: bool = False,
     protocol: Literal["galm"] | None = None,
     seeds: int = 10,
     seed: int = 0,

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
-from stemwise.cli.common import Switch, WorkFlags, show
+from stemwise.cli.common import WorkFlags, show
 from stemwise.cli.reading import ReadFlags
 
 
@@ -17,9 +17,9 @@ def predict(
     top: float | None = None,
     top_diameter: float | None = None,
     level: float | None = None,
-    no_intervals: Switch = False,
-    any_species: Switch = False,
-    imperial: Switch = False,
+    no_intervals: bool = False,
+    any_species: bool = False,
+    imperial: bool = False,
     read: ReadFlags = ReadFlags(),
     work: WorkFlags = WorkFlags(),
 ) -> None:

@@ -1,13 +1,13 @@
 """The options with which every command reads its table."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from cyclopts import Group, Parameter
 
 from stemwise.errors import OptionError
 
-Pairs = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+Pairs = tuple[str, ...]
 
 
 @Parameter(name="*", group=Group("Reading the file", sort_key=9))

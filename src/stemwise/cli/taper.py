@@ -1,9 +1,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from cyclopts import Parameter
+from typing import Any, Literal
 
 from stemwise.cli.common import WorkFlags, listed, show
 from stemwise.cli.reading import ReadFlags
@@ -16,19 +14,19 @@ def taper(
     *,
     out: Path = Path("result"),
     models: str = "default",
-    formula: Annotated[tuple[str, ...], Parameter(negative=())] = (),
-    leave_out: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
+    formula: tuple[str, ...] = (),
+    leave_out: tuple[str, ...] = (),
     folds: int = 10,
     by: Literal["tree", "plot", "stratum"] = "tree",
     test_share: float | None = None,
     bark: Literal["over", "under"] | None = None,
-    pool: Annotated[bool, Parameter(negative=())] = False,
+    pool: bool = False,
     covariates: str = "",
     correlation: Literal["car1", "car2"] | None = None,
     variance: Literal["dbh", "diameter"] | None = None,
     tree_effects: str = "",
     plot_effects: str = "",
-    setting: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    setting: tuple[str, ...] = (),
     search: Literal["halving", "full", "none"] | None = None,
     protocol: Literal["nothofagus", "teak"] | None = None,
     seed: int = 0,

@@ -5,6 +5,7 @@ import polars as pl
 from stemwise.report.page import Table
 
 _HEADERS = {
+    "species": "Species",
     "coefficient": "Coefficient",
     "estimate": "Estimate",
     "standard_error": "Standard error",

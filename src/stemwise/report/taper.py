@@ -6,6 +6,7 @@ import polars as pl
 
 from stemwise.evaluate.folds import ALWAYS_TRAINS
 from stemwise.report import taper_figures
+from stemwise.report.coefficients import coefficients_block
 from stemwise.report.figures import ranking_figure
 from stemwise.report.networks import learning_curve_blocks, search_blocks
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
@@ -97,14 +98,14 @@ def model_blocks(model: TaperModel) -> list[Block]:
             blocks.append(Code(next(iter(formulas.values()))))
         else:
             blocks += [block for name, lines in formulas.items() for block in (f"{name}:", Code(lines))]
-        headers = {"species": "Species"} if len(model.equations) > 1 else {}
-        headers |= {"coefficient": "Coefficient", "estimate": "Estimate", "standard_error": "Standard error"}
         caption = (
             "Diameters and dbh are in cm, h and height in m, and log is natural. "
             "Standard errors allow for the measurements of one tree being alike."
         )
-        formats = {"estimate": ".8g", "standard_error": ".3g", "t": ".1f", "p": ".4f"}
-        blocks.append(Table(model.coefficient_table(), caption, headers | {"t": "t", "p": "p"}, formats))
+        table = model.coefficient_table()
+        blocks.append(
+            coefficients_block(table if len(model.equations) > 1 else table.drop("species"), caption, digits=8)
+        )
     extent = model.shape.extents[-1]
     blocks.append(
         f"It gives diameters {' and '.join(model.shape.barks)} bark. Its trees had {extent}, and were measured from "

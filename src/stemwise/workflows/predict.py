@@ -108,7 +108,10 @@ def _curve_batches(model: Any, table: PathLike, reading: dict[str, Any], level: 
     name = f"predicted_{model.relation.response}"
     while name in read.table:
         name += "_new"
-    yield read.reading, read.table.with_columns(pl.Series(name, model.predict(read), nan_to_null=True))
+    yield (
+        read.reading,
+        pl.DataFrame(read.carried()).with_columns(pl.Series(name, model.predict(read), nan_to_null=True)),
+    )
 
 
 def _preview(frame: pl.DataFrame) -> Table:
