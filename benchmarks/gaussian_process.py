@@ -32,8 +32,9 @@ elif __name__ == "__main__":
     for count in (3700, 100_000):
         seconds, megabytes = run(sys.executable, __file__, count)
         show(f"Gaussian process with intervals, {count:,} simulated rows", seconds, note=f"{megabytes:.0f} MB")
-    x, y, _ = rows_of(1000, "published")
-    seconds, ours = timed(lambda: fit_learner("gaussian_process", x, y).predict(x), 2)
-    their_seconds, theirs = timed(lambda: with_scikit_learn(x, y), 2)
-    note = f"predictions differ by {np.abs(ours - theirs).max():.1g} cm at most"
-    show("Gaussian process, 1,000 simulated rows", seconds, "scikit-learn", their_seconds, note)
+    for count in (1000, 3700):
+        x, y, _ = rows_of(count, "published")
+        seconds, ours = timed(lambda x=x, y=y: fit_learner("gaussian_process", x, y).predict(x))
+        their_seconds, theirs = timed(lambda x=x, y=y: with_scikit_learn(x, y))
+        note = f"predictions differ by {np.abs(ours - theirs).max():.1g} cm at most"
+        show(f"The teak study's form, {count:,} simulated rows", seconds, "scikit-learn", their_seconds, note)

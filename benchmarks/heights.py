@@ -1,6 +1,7 @@
 """Filling heights: accuracy on field data, speed beside R's nlme, and a large simulated inventory."""
 
 import subprocess
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -79,6 +80,5 @@ def speed(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sw.StemwiseWarning)
-    accuracy()
     with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch))
+        accuracy() if sys.argv[1:] == ["accuracy"] else speed(Path(scratch))

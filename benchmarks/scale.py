@@ -36,9 +36,9 @@ def streaming(folder):
 
 def two_workers(folder):
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
-    command = ("taper", folder / "stems.csv", "--models", "all", "--folds", 4, "--out", folder / "all")
+    command = ("taper", folder / "stems.csv", "--models", "all", "--out", folder / "all")
     one, two = (run_stemwise(*command, "--jobs", jobs)[0] for jobs in (1, 2))
-    show("`taper --models all --jobs 2`, 120 simulated trees, 4 folds", two, "`--jobs 1`", one)
+    show("`taper --models all --jobs 2`, 120 simulated trees", two, "`--jobs 1`", one)
 
 
 if __name__ == "__main__":

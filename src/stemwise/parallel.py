@@ -109,7 +109,8 @@ def _run_on_workers(
         with one_blas_thread():
             while some := list(islice(remaining, wave)):
                 with parallel_config(backend):
-                    pool = Parallel(n_jobs=jobs, return_as="generator")
+                    # One at a time: after quick tasks, joblib would hand a whole run of slow ones to one worker.
+                    pool = Parallel(n_jobs=jobs, return_as="generator", batch_size=1)
                 yield from _quiet_if_dropped(pool(delayed(runner)(function, task) for task in some))
     except BrokenExecutor as error:
         raise StemwiseError(

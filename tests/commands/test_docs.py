@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import stemwise as sw
-from stemwise.cli.app import main
+from stemwise.cli.app import COMMANDS, main
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -39,6 +39,15 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert blocks
     with sw.workers(1):
         exec("\n".join(blocks), {})
+
+
+def test_every_flag_that_the_manual_names_exists(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
+    for command in COMMANDS:
+        main([command, "--help"])
+    flags = r"(?<![\w-])--[a-z][a-z-]+"
+    named = {flag for page in PAGES for flag in re.findall(flags, page.read_text("utf-8")) if page.name != "speed.md"}
+    assert named - set(re.findall(flags, capsys.readouterr().out)) <= {"--help"}
 
 
 def test_the_equations_page_is_current():

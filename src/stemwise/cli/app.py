@@ -44,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app.command(f"stemwise.cli.{name}:{name}", name=name, help=summary, sort_key=place)
     with warnings.catch_warnings():
         warnings.simplefilter("default", StemwiseWarning)
+        warnings.filterwarnings("ignore", "A worker stopped while")  # joblib renewing a worker, which loses nothing
         warnings.showwarning = lambda message, *_: print(f"Caution: {message}", file=sys.stderr)
         try:
             app(arguments, result_action="return_none")

@@ -1,5 +1,7 @@
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from stemwise.cli.common import WorkFlags, listed, show
 from stemwise.cli.reading import ReadFlags
@@ -13,7 +15,7 @@ def wood(
     targets: str | None = None,
     categories: str | None = None,
     group: str | None = None,
-    derive: bool = True,
+    derive: Annotated[bool, Parameter(negative="--no-derive")] = True,
     out: Path = Path("wood-result"),
     models: str | None = None,
     protocol: Literal["eucalyptus"] | None = None,

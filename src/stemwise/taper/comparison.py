@@ -114,6 +114,8 @@ def _run(
     sample: Sample, names: list[str], fold: IntArray, seed: int, settings: Settings
 ) -> tuple[list[HeldOut], dict[str, tuple[StemShape, float]]]:
     """Out-of-fold predictions, and a fit to all rows for each model that has them."""
+    # Slow models go first, so that the quick ones fill the workers evenly at the end.
+    names = sorted(names, key=lambda name: candidate(name, tuple(sample.rows.covariates)).by_default)
     held_out = cross_predict(partial(_predict, sample, seed, settings), names, fold)
     tasks = [(sample, model.name, seed, settings.get(model.name, {})) for model in held_out if not model.failure]
     outcomes = run_tasks(partial(attempt, fit_shape), tasks, "Fitting to all trees")
