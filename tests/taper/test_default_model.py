@@ -127,6 +127,16 @@ def test_a_noisy_scanned_profile_gives_back_its_stem(large_fit):
     assert_allclose(doubted, large_fit.predict(rows), atol=0.01)
 
 
+@pytest.mark.parametrize("slip", [190.0, -19.0])
+def test_one_slip_in_a_scanned_profile_is_left_out_and_named(large_fit, slip):
+    h = np.arange(2.0, 14)
+    scan = pl.DataFrame({"tree": "a", "h": h, "d": 0.95 * large_fit.diameter(h, **TREE)})
+    rows = pl.DataFrame({"tree": "a", **TREE, "h": h})
+    with pytest.warns(sw.StemwiseWarning, match="1 of the 13 measured diameters cannot be right"):
+        result = large_fit.predict(rows, measured=pl.concat([scan, scan.tail(1).with_columns(h=9.5, d=slip)]))
+    assert_allclose(result, large_fit.predict(rows, measured=scan))
+
+
 def test_measurements_calibrate_their_own_tree_only(large_fit):
     rows = pl.DataFrame({"tree": ["b", "a", "b"], **TREE, "h": 10.0})
     plain = large_fit.predict(rows)

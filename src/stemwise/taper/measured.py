@@ -11,6 +11,7 @@ from stemwise.tables.plain import Table, TableLike, read_table
 from stemwise.tables.roles import assign_roles
 from stemwise.tables.trees import Trees, read_trees
 from stemwise.taper.columns import with_length
+from stemwise.taper.requests import left_out_or_refused
 
 TREE_KEYS = ("stratum", "plot", "tree", "stem")
 _LIKE = {"d": "dbh", "d_ub": "dbh", "h": "height"}
@@ -24,7 +25,9 @@ def read_measurements(table: TableLike, trees: Trees) -> Trees:
     read = read_trees(table, required=("tree", "h"))
     if len(read.set_aside):
         row, reason = read.set_aside.select("row", "reason").row(0)
-        raise DataError("A measured diameter cannot be used.", f"Row {row}: {reason}.", "Correct or remove it.")
+        left_out_or_refused(read.set_aside["row"].n_unique(), len(read.table), f"The first is row {row}: {reason}.")
+        sound = ~pl.col("row").is_in(read.set_aside["row"].implode())
+        read = replace(read, table=read.table.filter(sound), set_aside=read.set_aside.clear())
     unit = read.units.get("d") or read.units.get("d_ub", "cm")
     return replace(read, table=with_length(read.table, "error", "cm", unit), units={})
 

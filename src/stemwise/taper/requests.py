@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import DataError, StemwiseWarning, did_you_mean
 from stemwise.parallel import run_tasks
+from stemwise.tables.faults import MAX_SHARE
 from stemwise.taper.shape import StemShape
 from stemwise.taper.trees import POOLED, Measurements, TreeBatch
 
@@ -139,7 +140,7 @@ class Request:
 def checked_measurements(
     owner: IntArray, dbh: FloatArray, height: FloatArray, h: FloatArray, d: FloatArray, error: FloatArray
 ) -> Measurements:
-    """Extra diameters, without the missing ones. One that cannot be right is an error: it would move a stem."""
+    """Extra diameters, without the missing ones and those that cannot be right."""
     given = ~(np.isnan(h) | np.isnan(d))
     owner, h, d, error = owner[given], h[given], d[given], np.nan_to_num(error[given])
     tip, size = height[owner], dbh[owner]
@@ -148,9 +149,17 @@ def checked_measurements(
     wrong |= ((h > 2) & (d - 3 * error > 2 * size)) | ((h < tip / 2) & (d + 3 * error < 0.15 * size))
     if wrong.any():
         first = int(wrong.argmax())
-        raise DataError(
-            f"{wrong.sum()} of the measured diameters cannot be right.",
+        left_out_or_refused(
+            int(wrong.sum()),
+            len(wrong),
             f"The first is {d[first]:g} cm at {h[first]:g} m, on a tree of {size[first]:g} cm and {tip[first]:g} m.",
-            "Give heights in m, and diameters and their errors in cm.",
         )
-    return Measurements.of(owner, len(dbh), h, d, error)
+    return Measurements.of(owner[~wrong], len(dbh), h[~wrong], d[~wrong], error[~wrong])
+
+
+def left_out_or_refused(wrong: int, total: int, where: str) -> None:
+    """A few faulty measurements are slips. Many point to a wrong column or unit."""
+    problem = f"{wrong} of the {total} measured diameters cannot be right"
+    if wrong > MAX_SHARE * total:
+        raise DataError(f"{problem}.", where, "Give heights in m, and diameters and their errors in cm.")
+    warn(f"{problem}, and are left out. {where}")
