@@ -99,7 +99,7 @@ def job_server(
         asked = outcome_of(current)
         refusal.set(asked.error)
         if asked.value:
-            running.start(partial(_finish, asked.value, workspace.new_folder()))
+            running.start(partial(workspace.clear_up_after, partial(_finish, asked.value, workspace.new_folder())))
 
     @reactive.effect
     @reactive.event(input.cancel)

@@ -17,12 +17,22 @@ Handler = Callable[[Request], Awaitable[Response]]
 class Workspace:
     def __init__(self, root: Path) -> None:
         self._folder = Path(mkdtemp(dir=root))
+        self._is_removed = False
         self.handlers: dict[str, Handler] = {}
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._folder))
 
+    def clear_up_after(self, work: Callable[[], object]) -> object:
+        """Work that outlasts its session makes its folder again to write its results."""
+        try:
+            return work()
+        finally:
+            if self._is_removed:
+                self.remove()
+
     def remove(self) -> None:
+        self._is_removed = True
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
