@@ -181,12 +181,50 @@ def test_sliders_and_prices_give_the_librarys_numbers(page, model, tmp_path):
         page.get_by_label("price, row 6").fill(price)
         page.keyboard.press("Tab")
         expect(page.locator("#prices-state")).to_contain_text(sentence)
-    page.get_by_label("length, row 6").fill("2,5")
+    page.get_by_label("length (m), row 6").fill("2,5")
     page.keyboard.press("Tab")
     products = sw.example_products()[1:].cast({"price": float})
     products[4, "price"], products[4, "length"] = 50.125, "2.5"
     open_tab(page, "one_stem")
     expect(figure(page, "Value")).to_have_text(f"{sw.buck(model, pl.DataFrame(tree), products).value:,.2f}")
+
+
+def test_a_bark_column_in_mm_can_be_used(page, tmp_path):
+    stems = example_table(12).drop_nulls("d_ub")
+    stems.with_columns(bark=(pl.col("d") - pl.col("d_ub")) * 5).drop("d_ub").write_csv(tmp_path / "stems.csv")
+    upload(page, "stems-source-file", tmp_path / "stems.csv")
+    account = page.locator("#stems-account-text")
+    expect(account).to_contain_text("On this page, use “Correct the reading”")
+    page.click(".tab-pane.active summary")
+    page.select_option('#stems-source-corrections [name="units.bark"]', "mm")
+    page.select_option('#stems-source-corrections [name="bark_thickness"]', "single")
+    expect(account).to_contain_text("d_ub is d less twice 'bark'")
+    expect(account.locator("tr", has_text="d_ub")).to_contain_text(f"{stems['d_ub'].max():g}")
+
+
+def test_plots_in_feet_and_numbered_by_year_take_a_saved_typed_price_list(page, model, tmp_path):
+    open_model(page, model, tmp_path)
+    open_tab(page, "prices")
+    for header, cell in {"product": "saw", "length (m)": "3,1", "min_top (cm)": "15", "price": "80"}.items():
+        page.get_by_label(f"{header}, row 2").fill(cell)
+    page.keyboard.press("Tab")
+    expect(page.locator("#prices-state")).to_contain_text("Prices are for each m3")
+    upload(page, "prices-file", download(page.locator('[data-save="prices.csv"]'), tmp_path))
+    expect(page.locator("#prices-state")).to_contain_text("saw, from prices.csv")
+
+    trees = sw.example_plots().drop_nulls("height")
+    trees = trees.filter(pl.col("plot").rank("dense") <= 4)
+    trees = trees.select("plot", "species", dbh_in=pl.col("dbh") / 2.54, height_ft=pl.col("height") / 0.3048)
+    pl.concat(trees.with_columns(year=year) for year in (2020, 2025)).write_csv(tmp_path / "plots.csv")
+    open_tab(page, "inventory")
+    page.fill("#inventory-plot_area", "150")
+    upload(page, "inventory-source-file", tmp_path / "plots.csv")
+    expect(page.locator("#inventory-source-state .problem")).to_contain_text("--column plot=year+plot")
+    page.select_option('#inventory-source-corrections [name="within.plot"]', "year")
+    expect(page.locator("#inventory-source-state .file:not(.busy)")).to_be_visible()
+    run(page, "inventory")
+    assert len(pl.read_csv(saved(page, "inventory", "plots.csv", tmp_path / "results"))) == 8
+    assert "--column plot=year+plot" in page.inner_text("#inventory-job-result .command code")
 
 
 def test_a_long_fit_leaves_the_page_working_and_can_be_cancelled(page, model, tmp_path):
@@ -206,8 +244,14 @@ def test_a_long_fit_leaves_the_page_working_and_can_be_cancelled(page, model, tm
     page.click(".tab-pane.active >> text=Choose the columns")
     page.check('#wood-targets [value="moe_mpa"]')
     page.select_option("#wood-models", "linear")
+    page.click(".tab-pane.active >> text=Correct the reading")
+    page.fill("#wood-units", "moe_mpa=parsec")
+    expect(page.locator("#wood-roles .problem")).to_contain_text("Unknown unit 'parsec'")
+    page.fill("#wood-units", "moe_mpa=MPa")
+    expect(page.locator("#wood-roles .problem")).to_have_count(0)
     run(page, "wood")
     assert_the_command_repeats(page, "wood", "comparison.csv", tmp_path)
+    assert "--unit moe_mpa=MPa" in page.inner_text("#wood-job-result .command code")
     assert pl.read_csv(tmp_path / "comparison.csv")["target"].to_list() == ["moe_mpa"]
     open_tab(page, "taper")
     expect(page.locator("#taper-job-state")).to_have_text("Cancelled.")

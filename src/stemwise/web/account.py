@@ -7,11 +7,11 @@ from htmltools import HTML, TagChild, TagList
 from shiny import Inputs, Outputs, Session, module, reactive, render, ui
 
 from stemwise.blocks.html import render_blocks
-from stemwise.blocks.kinds import Picture, Table
+from stemwise.blocks.kinds import Block, Picture, Table
 from stemwise.errors import DataError
 from stemwise.tables import plain
 from stemwise.web.background import Background
-from stemwise.web.parts import card, empty, note, problem, shown
+from stemwise.web.parts import card, empty, note, pointer, problem, shown
 from stemwise.web.source import Source
 
 _PREVIEW_ROWS = 8
@@ -21,6 +21,10 @@ def required(source: Source | None, where: str = "above") -> Source:
     if source is None:
         raise DataError("There is no table to work on.", hint=f"Open a file or take the example, {where}.")
     return source
+
+
+def _with_pointer(block: Block) -> Block:
+    return f"{block} {pointer(block)}".strip() if isinstance(block, str) else block
 
 
 @module.ui
@@ -46,7 +50,7 @@ def account_server(
         *sections, _ = now.check.sections()
         # Suspicious stems have a list of their own, in which they can be unticked.
         sections = [s for s in sections if not (now.has_stems and s.title.startswith("Suspicious"))]
-        return TagList(*(card(section.title, shown(section.blocks)) for section in sections))
+        return TagList(*(card(section.title, shown(list(map(_with_pointer, section.blocks)))) for section in sections))
 
     @reactive.effect
     def _draw() -> None:

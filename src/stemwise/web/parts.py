@@ -17,6 +17,7 @@ _CONTROLS = {
     "inputs": "Inputs",
     "targets": "Targets",
     "categories": "Codes",
+    "group": "Held out together",
     "plot-area": "Plot area",
     "baf": "Basal area factor",
     "area": "Forest area",
@@ -54,12 +55,14 @@ def go_to(tab: str, label: str, is_button: bool = False) -> Tag:
 
 
 def problem(sentences: str) -> Tag | None:
-    if not sentences:
-        return None
+    return tags.p(f"{sentences} {pointer(sentences)}".strip(), class_="problem", role="alert") if sentences else None
+
+
+def pointer(sentences: str) -> str:
+    """Where the page has the flags that the `sentences` name, if it has any."""
     flags = set(re.findall(r"--([a-z-]+)", sentences))
     places = [f"“{label}”" for names, label in _CONTROLS.items() if flags & set(names.split())]
-    where = f" On this page, use {' or '.join(places)}." if places else ""
-    return tags.p(sentences + where, class_="problem", role="alert")
+    return f"On this page, use {' or '.join(places)}." if places else ""
 
 
 def shown(blocks: Sequence[Block]) -> HTML:

@@ -30,12 +30,13 @@ MAX_ROWS = 2000
 _FIRST_ROW = 2  # as a spreadsheet numbers them, and so as errors do
 _BLANK_ROWS = 3
 _INVENTED, _TYPED = "the invented example", "your own list"
+_WITH_UNITS = {"length": "length (m)", "min_top": "min_top (cm)", "trim": "trim (m)"}
 _MEANINGS = {
-    "length": "in m: one length, or a range such as 3.1-5.5 by 0.3",
-    "min_top": "the least top diameter, in cm; more rows of a product make diameter classes",
-    "price": "for each m³",
+    "length": "one length, or a range such as 3.1-5.5 by 0.3",
+    "min_top": "the least top diameter; more rows of a product make diameter classes",
+    "price": "for each m³, unless an opened list has a board-foot rule",
     "species": "blank for all",
-    "trim": "unpaid length added to each log, in m",
+    "trim": "unpaid length added to each log",
     "max_logs": "the most from one tree",
 }
 Rows = list[list[str]]
@@ -70,8 +71,9 @@ def prices_server(
 ) -> Callable[[], Outcome]:
     """Gives the checked `Prices`, which are None while the list is blank."""
     file, refusal = uploads("file", input, session, workspace), reactive.Value("")
-    headers = reactive.Value(example_products().columns)
-    rows, origin = reactive.Value[Rows]([[""] * example_products().width] * _BLANK_ROWS), reactive.Value("")
+    example = example_products().rename(_WITH_UNITS)
+    headers = reactive.Value(example.columns)
+    rows, origin = reactive.Value[Rows]([[""] * example.width] * _BLANK_ROWS), reactive.Value("")
     drawings = reactive.Value(0)  # typing changes `rows` without drawing the grid again
 
     def redraw(new: Rows) -> None:
@@ -95,14 +97,14 @@ def prices_server(
     @reactive.effect
     @reactive.event(input.example)
     def _take_example() -> None:
-        take(example_products(), _INVENTED)
+        take(example, _INVENTED)
 
     @reactive.effect
     @reactive.event(in_use)
     def _follow_the_model() -> None:
         """Invented prices come with the example's model, and never stay on unasked to value real trees."""
         if (now := in_use()) and now.is_example and not origin():
-            take(example_products(), _INVENTED)
+            take(example, _INVENTED)
         elif now and not now.is_example and origin() == _INVENTED and not input.example():
             origin.set("")
             redraw([[""] * len(headers())] * _BLANK_ROWS)
@@ -149,7 +151,10 @@ def prices_server(
     def state() -> TagChild:
         if not (prices := checked().value):
             return problem(checked().error) or note("Type a row for each product, or open a list.")
-        return note(f"In use: {', '.join(prices.products.names)}, from {prices.origin}.")
+        return [
+            note(f"In use: {', '.join(prices.products.names)}, from {prices.origin}."),
+            note(prices.products.reading),
+        ]
 
     async def download(_: Request) -> Response:
         with reactive.isolate():
@@ -197,8 +202,6 @@ def _with_points(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _saved(frame: pl.DataFrame, path: Path, origin: str) -> Prices:
-    if origin in (_INVENTED, _TYPED, f"{_INVENTED}, edited"):  # the page says which units these are typed in
-        frame = frame.rename({"length": "length (m)", "min_top": "min_top (cm)"}, strict=False)
     write_table(_with_points(frame), path)
     return Prices(read_products(path), path, origin)
 

@@ -16,7 +16,7 @@ from stemwise.tables.stems import Stems
 from stemwise.tables.units import METRES, SQUARE_METRES
 from stemwise.tables.writing import write_table
 from stemwise.web.background import Background, Outcome, outcome_of
-from stemwise.web.parts import folded, live_form, note, problem, select_field, sent, text_field
+from stemwise.web.parts import folded, live_form, note, pair, problem, select_field, sent, text_field
 from stemwise.web.upload import drop_zone, uploads
 from stemwise.web.workspace import Workspace
 from stemwise.workflows.check import Check, check_table
@@ -29,6 +29,7 @@ _ROLES = {
 _UNITS = dict.fromkeys(("dbh", "height", "h", "d", "d_ub"), METRES) | dict.fromkeys(
     ("plot_area", "stratum_area"), SQUARE_METRES
 )
+_MAY_RESTART = ("tree", "plot")  # numbers that mean one thing only within another column
 _LABELS = {"h": "Section height", "d": "Section diameter", "d_ub": "Diameter under bark", "height": "Total height"}
 _SEPARATORS = {",": "comma", ";": "semicolon", "tab": "tab", "space": "space", "|": "bar"}
 _FILE_OPTIONS = ("sheet", "encoding", "separator", "decimal")
@@ -73,12 +74,12 @@ class _Attempt:
 
 
 @module.ui
-def source_ui(what: str) -> TagList:
+def source_ui(what: str, *more_corrections: TagChild) -> TagList:
     return TagList(
         drop_zone("file", what),
         note("or ", ui.input_action_link("example", "take the simulated example")),
         ui.output_ui("state"),
-        folded("Correct the reading", ui.output_ui("corrections")),
+        folded("Correct the reading", ui.output_ui("corrections"), *more_corrections),
     )
 
 
@@ -151,12 +152,22 @@ def source_server(
 
 def _read(path: Path, kind: str, fields: dict[str, str], is_example: bool) -> _Attempt:
     def read() -> Source:
-        options = _options(fields)
+        options = _options(_with_scopes(fields, roles or {}))
         return Source(path, options, check_table(path, kind, **options), is_example)
 
     table = outcome_of(partial(read_table, path, **{name: fields.get(name) for name in _FILE_OPTIONS})).value
     roles = table and outcome_of(partial(assign_roles, table, {}, along_stem=kind == "stems")).value
     return _Attempt(path, table.table.columns if table else [], roles or {}, outcome_of(read))
+
+
+def _with_scopes(fields: dict[str, str], found: Roles) -> dict[str, str]:
+    """With each "numbered within" joined to its column, as in `--column plot=year+plot`."""
+    fields = dict(fields)
+    for role in _MAY_RESTART:
+        own = fields.get(f"columns.{role}", "+".join(found.get(role, ())))
+        if (scope := fields.pop(f"within.{role}", "")) and own != _NO_COLUMN:
+            fields[f"columns.{role}"] = "+".join(filter(None, [scope, own]))
+    return fields
 
 
 def _options(fields: dict[str, str]) -> dict[str, Any]:
@@ -183,7 +194,11 @@ def _column_fields(kind: str, made: _Attempt, given: dict[str, str]) -> list[Tag
         column = select_field(f"columns.{role}", label, choices, given.get(f"columns.{role}", ""))
         units = {"": "auto", **{unit: unit for unit in _UNITS.get(role, ())}}
         unit = select_field(f"units.{role}", "Unit", units, given.get(f"units.{role}", "")) if role in _UNITS else None
-        rows.append(tags.div(column, unit, class_="with-unit"))
+        if role in _MAY_RESTART:
+            scopes, name = {"": "auto", **{h: h for h in headers}}, f"within.{role}"
+            rows.append(pair(column, select_field(name, "numbered within", scopes, given.get(name, ""))))
+        else:
+            rows.append(tags.div(column, unit, class_="with-unit"))
     return rows
 
 
@@ -204,6 +219,7 @@ def _file_fields(kind: str, given: dict[str, str]) -> list[TagChild]:
         fields.append(typed("breast_height", "Breast height (m)", type="number", step="0.01"))
     if kind == "stems":
         fields.append(chosen("bark_thickness", "Bark thickness", {"single": "one side", "double": "both sides"}))
+        fields.append(chosen("units.bark", "Bark unit", {unit: unit for unit in ("mm", "cm", "in")}))
     if kind == "trees":
         fields += [typed(status, f"Codes for {status}", "as A, B") for status in ("live", "dead", "missing")]
-    return [tags.div(*fields, class_="pair")]
+    return [pair(*fields)]

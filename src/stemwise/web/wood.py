@@ -40,8 +40,9 @@ def wood_ui() -> Tag:
         ui.input_select("models", "Models", {"": "all", **{name: name for name in MODELS}}),
         job_controls("job", "Compare"),
     )
+    units = ui.input_text("units", "Units", placeholder="length=cm, density=g/cm3")
     return layout(
-        [card("Specimens", source_ui("source", "a file of specimens")), settings],
+        [card("Specimens", source_ui("source", "a file of specimens", units)), settings],
         [job_results("job"), account_ui("account")],
     )
 
@@ -56,14 +57,21 @@ def wood_server(input: Inputs, output: Outputs, session: Session, workspace: Wor
         if now := source():
             for role in _ROLES:
                 ui.update_checkbox_group(role, choices=now.headers, selected=[])
+            ui.update_text("units", value="")
             ui.update_select("group", choices={"": "auto", NO_GROUP: "nothing", **{h: h for h in now.headers}})
 
+    def units() -> dict[str, str]:
+        pairs = (each.partition("=") for each in input.units().split(",") if each.strip())
+        return {column.strip(): unit.strip() for column, _, unit in pairs}
+
     def columns() -> dict[str, Any]:
-        return {role: list(input[role]()) or None for role in _ROLES} | {"group": input.group() or None}
+        roles = {role: list(input[role]()) or None for role in _ROLES}
+        return roles | {"group": input.group() or None, "units": units()}
 
     def current() -> Job:
         now, model = required(source()), input.models()
         flags = {role: ",".join(input[role]()) for role in _ROLES} | {"group": input.group(), "models": model}
+        flags["unit"] = [f"{column}={unit}" for column, unit in units().items()]
         work = partial(run_wood, now.path, reading={**now.options, **columns()}, models=[model] if model else None)
         return Job(["wood", now.path], changed(flags) | now.flags, work)
 
