@@ -214,7 +214,8 @@ def test_plots_in_feet_and_numbered_by_year_take_a_saved_typed_price_list(page, 
 
     trees = sw.example_plots().drop_nulls("height")
     trees = trees.filter(pl.col("plot").rank("dense") <= 4)
-    trees = trees.select("plot", "species", dbh_in=pl.col("dbh") / 2.54, height_ft=pl.col("height") / 0.3048)
+    sizes = {"dbh_in": pl.col("dbh") / 2.54, "height_ft": pl.col("height") / 0.3048}
+    trees = trees.select("plot", species=pl.lit("new clone"), **sizes)
     pl.concat(trees.with_columns(year=year) for year in (2020, 2025)).write_csv(tmp_path / "plots.csv")
     open_tab(page, "inventory")
     page.fill("#inventory-plot_area", "150")
@@ -222,7 +223,10 @@ def test_plots_in_feet_and_numbered_by_year_take_a_saved_typed_price_list(page, 
     expect(page.locator("#inventory-source-state .problem")).to_contain_text("--column plot=year+plot")
     page.select_option('#inventory-source-corrections [name="within.plot"]', "year")
     expect(page.locator("#inventory-source-state .file:not(.busy)")).to_be_visible()
-    run(page, "inventory")
+    page.click("#inventory-job-run")
+    expect(page.locator("#inventory-job-state .problem")).to_contain_text("“Pooled form for unknown species”")
+    page.check("#inventory-any_species")  # which the error has unfolded
+    page.click("#inventory-job-run")
     assert len(pl.read_csv(saved(page, "inventory", "plots.csv", tmp_path / "results"))) == 8
     assert "--column plot=year+plot" in page.inner_text("#inventory-job-result .command code")
 

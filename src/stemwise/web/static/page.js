@@ -82,11 +82,18 @@ for (const kind of ["dragover", "drop"]) {
   document.addEventListener(kind, (event) => event.target.dataset.upload || event.preventDefault());
 }
 
+// An error may name a control that is folded away.
+function unfoldNamed(sentences, controls) {
+  for (const label of controls?.querySelectorAll("details :is(summary, label)") ?? []) {
+    if (sentences.includes(`“${label.textContent.trim()}”`)) label.closest("details").open = true;
+  }
+}
+
 addEventListener("resize", askForDrawing);
 $(document)
   .on("shown.bs.tab", askForDrawing)
   .on("shiny:value", ({ name, value, target }) => {
-    if (name.endsWith("-source-state") && value?.html.includes("“Correct the reading”")) target.nextElementSibling.open = true;
+    if (value?.html?.includes('class="problem"')) unfoldNamed(value.html, target.closest("aside"));
     if (name === "one_stem-controls") setTimeout(askForDrawing);
   })
   .on("shiny:idle", () => {
