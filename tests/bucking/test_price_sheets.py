@@ -133,3 +133,9 @@ def test_beside_trees_in_feet_a_price_list_names_its_units(sheet, work):
         work(sheet("product,length,min_top,price", "Sawlog,16,6,350"))
     result = work(sheet("product,length (ft),min_top (in),price", "Sawlog,16,6,350"))
     assert any("(ft) in ft" in line and "Prices are for each m3." in line for line in result.reading)
+
+
+@pytest.mark.parametrize("units", [",-,-,$", ",m,cm,R$/m3"])
+def test_a_row_of_units_may_name_money(units, tmp_path):
+    (tmp_path / "prices.csv").write_text(f"product,length,min_top,price\n{units}\nsaw,4,20,100\n")
+    assert sw.buck(CONE, TREE, tmp_path / "prices.csv").value == sw.buck(CONE, TREE, SAW).value

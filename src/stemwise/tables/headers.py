@@ -9,6 +9,7 @@ from typing import Any
 
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _LAST_WORD = re.compile(r"(.*?\S)(?:[\s_.,/-]+(?:in |em |en )?([^\W_]+)\.?|[\s_]*(%))")
+_MONEY = re.compile(r"[(\[]?[A-Z]{0,3}[$€£¥](\s*/\s*\w+)?[)\]]?")
 _OTHER_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[kmg]?(g|pa|n|hz)|[mµu]?s|m[3³]|t|°c?|years?|a[nñ]os|jahre|\S{1,4}/\S{1,4}")
 _REPEAT_MARK = re.compile(r" #\d+$")
 
@@ -51,7 +52,7 @@ def unit_named(text: str) -> str | None:
 
 def looks_like_a_unit(text: str) -> bool:
     """Of any quantity, where `unit_named` knows only lengths and areas."""
-    return bool(unit_named(text) or _OTHER_UNIT.fullmatch(text))
+    return bool(unit_named(text) or _OTHER_UNIT.fullmatch(text) or _MONEY.fullmatch(text))
 
 
 def without_unit(header: str) -> tuple[str, str | None]:
