@@ -60,6 +60,13 @@ class Observations:
         reasons = pl.Series(list(self.faults)).gather(cause[cause >= 0])
         return pl.DataFrame({"row": self.table.rows[cause >= 0], "reason": reasons})
 
+    def left_out(self) -> list[tuple[str, int, str]]:
+        """Each reason that rows are not fitted, how many it took, and which."""
+        if len(self.used) == len(self.y):
+            return []
+        by_reason = self.set_aside.group_by("reason", maintain_order=True).agg("row")
+        return [(reason, len(rows), rows_named(rows)) for reason, rows in by_reason.iter_rows()]
+
     def used_rows(self) -> tuple[dict[str, FloatArray], FloatArray, FloatArray | None]:
         """The columns, left side and weights of the rows to fit."""
         columns = {name: values[self.used] for name, values in self.columns.items()}
@@ -68,9 +75,8 @@ class Observations:
     def cautions(self) -> tuple[str, ...]:
         """A sentence for each reason that rows were left out, and one if the way back is to a median."""
         said = list(self.doubts)
-        if len(self.used) < len(self.y):
-            for reason, rows in self.set_aside.group_by("reason", maintain_order=True).agg("row").iter_rows():
-                said.append(f"Left out {len(rows):,} of {len(self.y):,} rows, where {reason}: {rows_named(rows)}.")
+        for reason, count, which in self.left_out():
+            said.append(f"Left out {count:,} of {len(self.y):,} rows, where {reason}: {which}.")
         if self.relation.is_transformed and not self.relation.has_mean:
             said.append(
                 f"Predictions are medians, as {self.relation.left.text} allows no bias correction. "

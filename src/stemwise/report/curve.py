@@ -12,7 +12,6 @@ from stemwise.curve.observations import Observations
 from stemwise.report.coefficients import coefficients_block
 from stemwise.report.page import Block, Cautions, Code, Headline, Picture, Section, Table, render_report
 from stemwise.solve.galm import GalmHistory
-from stemwise.tables.grid import rows_named
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,9 +86,7 @@ def curve_report(model: Model, observations: Observations, predicted: FloatArray
     if history:
         caption = "Each generation's lowest sum of squares, and the range from which mutations were drawn."
         sections.append(Section("GALM's search", [Picture(partial(galm_figure, history), caption)]))
-    if len(observations.set_aside):
-        by_reason = observations.set_aside.group_by("reason", maintain_order=True).agg("row")
-        lines = [(reason, len(rows), rows_named(rows)) for reason, rows in by_reason.iter_rows()]
+    if lines := observations.left_out():
         table = Table(pl.DataFrame(lines, ["Reason", "Rows", "Where"], orient="row"), "fitted.csv marks each one.")
         sections.append(Section("Rows left out", [table]))
     return render_report(f"A curve for {relation.response}", observations.table.source, sections)
