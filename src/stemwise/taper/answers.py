@@ -10,7 +10,7 @@ from stemwise.arrays import FloatArray
 from stemwise.errors import OptionError, require_choice
 from stemwise.taper.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.shape import StemShape
-from stemwise.taper.stems import STUMP, knot_heights, knot_position
+from stemwise.taper.stems import STUMP, StemBatch, knot_heights, knot_position
 from stemwise.taper.trees import POOLED, TreeBatch
 from stemwise.taper.variation import AT_KNOTS, hats
 from stemwise.taper.volumes import section_volume
@@ -75,7 +75,7 @@ def volume_interval(
     ratios = shape.bark_ratio(heights, trees, bark)
     weights = (slopes * ratios).T @ AT_KNOTS
     if "top_diameter" in ends:
-        weights += _moving_top(shape, trees, top, bark) * ((bottom < top) & (top < ends["top"]))[:, None]
+        weights += _moving_top(shape, trees, stems, top, bark) * ((bottom < top) & (top < ends["top"]))[:, None]
     variance = _form_variance(shape, trees, weights, of)
     if of == "tree":  # bumps about the line, taken as independent from one corner to the next
         variance = variance + weights**2 @ variation.noise * variation.scale(trees) ** 2
@@ -88,11 +88,11 @@ def volume_interval(
     return np.stack([estimate, np.maximum(root - margin, 0) ** 2, (root + margin) ** 2])
 
 
-def _moving_top(shape: StemShape, trees: TreeBatch, top: FloatArray, bark: str | None) -> FloatArray:
+def _moving_top(shape: StemShape, trees: TreeBatch, stems: StemBatch, top: FloatArray, bark: str | None) -> FloatArray:
     """A thicker stem reaches its top diameter higher up, which adds volume of its own."""
     step = 0.05 * trees.height
     ends = np.stack([np.maximum(top - step, 0), top, np.minimum(top + step, trees.height)])
-    below, at, above = shape.stems(trees, bark).diameter(ends)
+    below, at, above = stems.diameter(ends)
     taper = np.maximum((below - above) / (ends[2] - ends[0]), 0.2 * trees.dbh / trees.height)
     gain = AREA_PER_SQUARED_CM * at**2 / taper * shape.bark_ratio(top, trees, bark)
     return gain[:, None] * hats(knot_position(top, trees.height, shape.breast_height))

@@ -16,6 +16,7 @@ from stemwise.taper.knot_profile import KnotProfile
 from stemwise.taper.monotone_net import MonotoneNet
 from stemwise.taper.monotone_training import train, usable_rows
 from stemwise.taper.sample import Sample
+from stemwise.taper.shape import StemShape
 from stemwise.taper.stems import knot_heights, never_rising
 from stemwise.taper.trees import Cohort
 
@@ -81,12 +82,9 @@ def capped_departure(own: FloatArray, base: FloatArray) -> FloatArray:
 def _cross_predicted(name: str, sample: Sample, seed: int) -> FloatArray:
     predicted = np.empty(len(sample))
     for test in held_out_masks(assign_folds(sample.tree, INNER_FOLDS, strata=sample.rows.species, seed=seed)):
-        training, rows = sample.take(~test), np.flatnonzero(test)
-        profile, extents = fit_equation(EQUATIONS[name], training, seed), extents_of(training)
-        for places, cohort in sample.rows.take(rows).cohorts():
-            predicted[rows[places]] = profile.stems(cohort, extents[cohort.species].reach).diameter(
-                sample.h[rows[places]]
-            )
+        training = sample.take(~test)
+        shape = StemShape(fit_equation(EQUATIONS[name], training, seed), sample.bark, extents_of(training))
+        predicted[test] = shape.uncalibrated(sample.h[test], sample.rows.take(test))
     return predicted
 
 

@@ -25,7 +25,7 @@ from stemwise.taper.sample import Sample, measured_rows, sample_of
 from stemwise.taper.shape import StemShape
 from stemwise.taper.stems import STUMP, knot_heights
 from stemwise.taper.two_phase import own_volumes
-from stemwise.taper.volumes import scored_volumes, whole_smalian
+from stemwise.taper.volumes import scored_volumes
 
 MARKED_RISE = 0.05  # of dbh
 SHAPE_CHECK_TREES = 400
@@ -174,12 +174,13 @@ def _volume_errors(sample: Sample, predicted: FloatArray, own: FloatArray | None
     """Observed and predicted diameters go through the same Smalian sum, so its own bias cancels."""
     sample = sample.take(held)
     estimated = scored_volumes(sample, predicted[held], None if own is None else own[held])
-    running, whole = map(fit_statistics, scored_volumes(sample, sample.d), estimated)
+    observed = scored_volumes(sample, sample.d)
+    running, whole = map(fit_statistics, observed, estimated)
     return {
         "volume_rmse": whole["rmse"],
         "volume_rmse_percent": whole["rmse_percent"],
         "volume_bias": whole["bias"],
-        "volume_bias_percent": 100 * whole["bias"] / whole_smalian(sample, sample.d).mean(),
+        "volume_bias_percent": 100 * whole["bias"] / observed[1].mean(),
         **{f"cumulative_volume_{name}": running[name] for name in ("rmse", "rmse_percent", "bias")},
     }
 

@@ -57,7 +57,6 @@ def train(sample: Sample) -> tuple[MonotoneNet, FloatArray]:
 @dataclass(frozen=True, eq=False)
 class _Linearised:
     information: FloatArray  # of each tree's form
-    pull: FloatArray  # on each tree's form
     curvature: FloatArray  # of the loss in the free weights, without the penalty
 
 
@@ -76,12 +75,12 @@ class _Problem:
         return self.features @ self.matrix(weights).T
 
     def linearise(self, weights: FloatArray) -> _Linearised:
-        information, pull = self.loss.linearised(self.forms(weights))
+        information, _ = self.loss.linearised(self.forms(weights))
         spread = self.features[:, self.feature]
         blocks = [
             spread[:, own].T @ (information[:, mode, self.mode] * spread) for mode, own in enumerate(self.of_mode)
         ]
-        return _Linearised(information, pull, np.vstack(blocks))
+        return _Linearised(information, np.vstack(blocks))
 
     def factor(self, variances: FloatArray, at: _Linearised) -> tuple[FloatArray, bool]:
         return cho_factor(at.curvature + np.diag(1 / variances[self.design.group]), check_finite=False)

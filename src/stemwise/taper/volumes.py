@@ -25,11 +25,6 @@ def huber(middle: Any, length: Any) -> Any:
     return AREA_PER_SQUARED_CM * middle**2 * length
 
 
-def newton(foot: Any, middle: Any, head: Any, length: Any) -> Any:
-    """Simpson's rule on the areas: exact for paraboloids, cones and neiloids."""
-    return (smalian(foot, head, length) + 2 * huber(middle, length)) / 3
-
-
 def section_volume(
     stems: StemBatch,
     bottom: FloatArray,
