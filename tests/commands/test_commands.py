@@ -104,6 +104,15 @@ def test_predict_serves_the_other_kinds_of_model():
         assert pl.read_csv("predictions.csv")[column].count() == len(table)
 
 
+def test_predict_renames_a_wood_models_column_once():
+    specimens = sw.example_specimens().with_columns(knots=pl.int_range(pl.len()) % 7 * 1.5)
+    fitted = sw.fit_wood(specimens, "linear", inputs=["density_kg_m3", "knots"], targets=["moe_mpa"])
+    fitted.save("wood.json")
+    specimens.rename({"knots": "Astigkeit x"}).write_csv("boards.csv")
+    main(["predict", "wood.json", "boards.csv", "--column", "knots=Astigkeit x"])
+    assert_allclose(pl.read_csv("predictions.csv")["moe_mpa_predicted"], fitted.predict(specimens)["moe_mpa"])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
