@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import FitError, OptionError, require_choice
+from stemwise.evaluate.folds import codes
 from stemwise.learn.adam import fit_adam_net
 from stemwise.learn.base import Learner
 from stemwise.learn.boosting import fit_catboost
@@ -66,4 +67,4 @@ def checked_rows(x: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> tuple[
         raise FitError(f"A learner needs at least {MIN_ROWS} rows, and there are {len(x)}.")
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise FitError("A learner cannot use missing or infinite values.")
-    return x, y[:, 0] if y.shape[1:] == (1,) else y, np.unique(labels, return_inverse=True)[1].astype(np.int64)
+    return x, y[:, 0] if y.shape[1:] == (1,) else y, codes(labels)
