@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.bucking.headings import REQUIRED, VOCABULARY, priced_unit, size_units, unit_needed
-from stemwise.bucking.scaling import BOARD_RULES, RULES
+from stemwise.bucking.scaling import BOARD_RULES, INCH, RULES
 from stemwise.errors import DataError, did_you_mean
 from stemwise.tables.cells import is_missing, number_in
 from stemwise.tables.headers import squeezed, words
@@ -54,7 +54,7 @@ def standard_columns(table: Table, headers: dict[str, str]) -> pl.DataFrame:
         length=ranges["length"],
         max_length=pl.coalesce(ranges["max_length"], "max_length", ranges["length"]),
         step=pl.coalesce(ranges["step"], "step", FOOT if units["length"] == "ft" else 0.1),
-        diameter_unit=2.54 if units["min_top"] == "in" else 1.0,
+        diameter_unit=INCH if units["min_top"] == "in" else 1.0,
         price_unit=_price_units(table, headers),
     )
     sheet = sheet.filter(pl.any_horizontal(pl.col(*REQUIRED).is_not_null()))
