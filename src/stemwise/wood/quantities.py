@@ -100,12 +100,16 @@ def split_unit(header: str) -> tuple[str, str]:
     return "_".join(parts), ""
 
 
+@cache
+def _usual_names() -> dict[str, set[str]]:
+    entries = vocabulary()["quantities"].items()
+    return {quantity: set(map(squeezed, words(entry.get("names", quantity)))) for quantity, entry in entries}
+
+
 def quantity_named(name: str) -> str:
     """The quantity of which a header, less its unit, is a usual name; else ""."""
-    for quantity, entry in vocabulary()["quantities"].items():
-        if squeezed(name) in map(squeezed, words(entry.get("names", quantity))):
-            return quantity
-    return ""
+    key = squeezed(name)
+    return next((quantity for quantity, names in _usual_names().items() if key in names), "")
 
 
 def quantity_of(name: str, unit_text: str) -> str:
