@@ -74,6 +74,11 @@ def split_header(header: str) -> tuple[str, str | None]:
     return normalised(name), unit
 
 
+def header_key(header: str) -> str:
+    """A header as the vocabulary is searched for it: `squeezed`, and less its unit."""
+    return squeezed(split_header(header)[0])
+
+
 def is_known(name: str) -> bool:
     """Whether a header without its unit is one of the vocabulary's."""
     return any(squeezed(name) in meanings(topic) for topic in ("headers", "weak_headers", "unsettled_headers"))
@@ -81,7 +86,7 @@ def is_known(name: str) -> bool:
 
 def is_tree_size(header: str) -> bool:
     """Whether a header plainly names a tree's dbh, girth or total height."""
-    name = squeezed(split_header(header)[0])
+    name = header_key(header)
     return name == "height" or meanings("headers").get(name) in ("dbh", "girth", "height")
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from stemwise.errors import DataError
 from stemwise.tables import limits
 from stemwise.tables.cells import is_missing, number_in
-from stemwise.tables.headers import distinct, is_known, looks_like_a_unit, meanings, split_header, squeezed
+from stemwise.tables.headers import distinct, header_key, is_known, looks_like_a_unit, meanings, split_header
 from stemwise.tables.writing import unguarded
 
 HEAD_ROWS = 60  # the header is looked for among these
@@ -104,7 +104,7 @@ def _joined(top: Cells, under: Cells) -> Cells:
     joined = dict(top)
     for at, own in under.items():
         both = f"{top[max(starts)]} {own}" if (starts := [start for start in top if start <= at]) else own
-        says_it_all = squeezed(split_header(own)[0]) in meanings("headers") and not is_known(split_header(both)[0])
+        says_it_all = header_key(own) in meanings("headers") and not is_known(split_header(both)[0])
         if says_it_all and (unit := split_header(both.removesuffix(own))[1]) and not split_header(own)[1]:
             own = f"{own} ({unit})"
         joined[at] = own if says_it_all else both

@@ -10,7 +10,7 @@ import polars as pl
 from stemwise.arrays import FloatArray, IntArray
 from stemwise.errors import DataError, did_you_mean
 from stemwise.tables.cells import NumberReader, as_labels, comma_numbers
-from stemwise.tables.headers import distinct, split_header, squeezed, unit_named
+from stemwise.tables.headers import distinct, header_key, split_header, squeezed, unit_named
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.sources import TableLike, blocks, is_path, source_name
 from stemwise.tables.units import checked_unit, factor
@@ -97,7 +97,7 @@ class Table:
         for name in names:
             if name in headers:
                 return name
-            alike = [h for h in headers if squeezed(name) in (squeezed(h), squeezed(split_header(h)[0]))]
+            alike = [h for h in headers if squeezed(name) in (squeezed(h), header_key(h))]
             if len(alike) == 1 and squeezed(name):
                 return alike[0]
         return None

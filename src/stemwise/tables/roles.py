@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.errors import DataError, OptionError, require_choice
-from stemwise.tables.headers import meanings, split_header, vocabulary
+from stemwise.tables.headers import header_key, meanings, split_header, vocabulary
 from stemwise.tables.plain import Table
 from stemwise.tables.runs import first_rows
 
@@ -88,7 +88,7 @@ def _candidates(headers: Headers) -> list[dict[str, list[Headers]]]:
     """By role, the columns that the vocabulary's three kinds of header match, in its order of preference."""
     by_key: dict[str, list[str]] = {}
     for header in headers:
-        by_key.setdefault(re.sub("_", "", split_header(header)[0]), []).append(header)
+        by_key.setdefault(header_key(header), []).append(header)
     kinds = []
     for topic in ("headers", "weak_headers", "unsettled_headers"):
         single: dict[str, list[Headers]] = {}

@@ -3,7 +3,7 @@
 import polars as pl
 
 from stemwise.errors import DataError
-from stemwise.tables.headers import meanings, split_header, squeezed
+from stemwise.tables.headers import header_key, meanings
 from stemwise.tables.plain import Table
 from stemwise.tables.roles import Headers, Roles, typed
 
@@ -15,7 +15,7 @@ def plot_headers(table: Table, roles: Roles) -> Headers:
     """The plot's column, after those of the places in which its numbers restart. Other such columns are asked about."""
     headers, taken = roles["plot"], {header for own in roles.values() for header in own}
     kinds = {key: "place" for key, role in meanings("headers").items() if role == "stratum"} | meanings("scopes")
-    found = {h: kinds.get(squeezed(split_header(h)[0])) for h in reversed(table.table.columns) if h not in taken}
+    found = {h: kinds.get(header_key(h)) for h in reversed(table.table.columns) if h not in taken}
     for header in (header for kind in ("place", "other", "date") for header in found if found[header] == kind):
         plot = (*roles.get("stratum", ()), *headers)
         if not _splits(table, plot, header):

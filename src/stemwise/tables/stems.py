@@ -11,7 +11,7 @@ from stemwise.arrays import BoolArray, FloatArray, IntArray
 from stemwise.errors import DataError, require_choice
 from stemwise.tables.faults import Faults
 from stemwise.tables.grid import rows_named
-from stemwise.tables.headers import meanings, split_header, squeezed
+from stemwise.tables.headers import header_key, meanings
 from stemwise.tables.identity import agreed_value, in_stems_with, tell_stems_apart
 from stemwise.tables.measures import ColumnReader, Columns, with_original_rows
 from stemwise.tables.options import ReadOptions
@@ -127,7 +127,7 @@ def _sections(table: Table, options: ReadOptions) -> tuple[Table, Roles]:
 
 def _refuse_lone_heights(table: Table, header: str) -> None:
     """A column called 'Height' may be either kind, so it cannot be told which kind is lacking."""
-    if header != "h" and squeezed(split_header(header)[0]) in meanings("unsettled_headers"):
+    if header != "h" and header_key(header) in meanings("unsettled_headers"):
         raise DataError(
             f"Found one column of heights in {table.source}, {header!r}, and stems need two: "
             "h (the height of each measurement on the stem) and height (the tree's total height).",

@@ -9,7 +9,7 @@ import polars as pl
 
 from stemwise.errors import DataError, OptionError
 from stemwise.tables.grid import rows_named
-from stemwise.tables.headers import meanings, split_header, squeezed
+from stemwise.tables.headers import header_key, meanings, squeezed
 from stemwise.tables.measures import ColumnReader, Columns, with_original_rows
 from stemwise.tables.options import ReadOptions
 from stemwise.tables.plain import Table, TableLike, reading_lines, tables
@@ -54,7 +54,7 @@ class Trees:
     def one_row_a_tree(self) -> "Trees":
         """A table of stem sections with each tree once, and any other table as it is."""
         table = self.table
-        roles = {name: meanings("headers").get(squeezed(split_header(name)[0]), name) for name in table.columns}
+        roles = {name: meanings("headers").get(header_key(name), name) for name in table.columns}
         places, diameters = ([name for name in roles if roles[name] in kinds] for kinds in _ALONG_STEM)
         if not places or not diameters or "tree" not in table:
             return self
