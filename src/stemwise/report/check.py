@@ -1,7 +1,7 @@
 """How a table was read, and what looks wrong in it."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from stemwise.report.page import Block, Headline, Picture, Section, Table
 from stemwise.tables import plain
 from stemwise.tables.status import is_broken
 from stemwise.tables.stems import SEE_CHECK, Stems
-from stemwise.tables.suspects import blunt_top_share
+from stemwise.tables.suspects import blunt_top_share, diameter_column
 from stemwise.tables.trees import Trees
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def profiles_figure(table: pl.DataFrame, trees: list[str], breast_height: float)
     """A panel for each of `trees`, from a table of stems with a boolean column `flagged`."""
     from stemwise.report import figures
 
-    d = "d" if "d" in table.columns else "d_ub"
+    d = diameter_column(table)
     figure, panels = figures.new_figure(4, -(-len(trees) // 4), height=2.3)
     for place, (axes, tree) in enumerate(zip(panels, trees)):
         stem = table.filter(pl.col("tree") == tree)
@@ -125,17 +125,13 @@ def profiles_figure(table: pl.DataFrame, trees: list[str], breast_height: float)
 def all_stems_figure(table: pl.DataFrame) -> "Figure":
     from stemwise.report import figures
 
-    d = pl.col("d" if "d" in table.columns else "d_ub")
+    d = pl.col(diameter_column(table))
     figure, (left, right) = figures.new_figure(2)
     trees = table.unique("tree", maintain_order=True)
     figures.scatter(left, trees["dbh"].to_numpy(), trees["height"].to_numpy())
     left.set(xlabel="dbh (cm)", ylabel="Total height (m)")
     relative = table.select("flagged", x=pl.col("h") / pl.col("height"), y=d / pl.col("dbh"))
-    for rows, colour in (
-        (relative.filter(~pl.col("flagged")), figures.GREEN),
-        (relative.filter("flagged"), figures.ORANGE),
-    ):
-        figures.scatter(right, rows["x"].to_numpy(), rows["y"].to_numpy(), colour)
+    _scatter_flagged(right, relative, "x", "y")
     right.set(xlabel="Height / total height", ylabel="Diameter / dbh")
     return figure
 
@@ -147,11 +143,14 @@ def sizes_figure(table: pl.DataFrame, has_heights: bool) -> "Figure":
     panels[0].hist(table["dbh"].drop_nulls().to_numpy(), bins=30, color=figures.GREEN)
     panels[0].set(xlabel="dbh (cm)", ylabel="Trees")
     if has_heights:
-        measured = table.drop_nulls(["dbh", "height"])
-        for rows, colour in (
-            (measured.filter(~pl.col("flagged")), figures.GREEN),
-            (measured.filter("flagged"), figures.ORANGE),
-        ):
-            figures.scatter(panels[1], rows["dbh"].to_numpy(), rows["height"].to_numpy(), colour)
+        _scatter_flagged(panels[1], table.drop_nulls(["dbh", "height"]), "dbh", "height")
         panels[1].set(xlabel="dbh (cm)", ylabel="Total height (m)")
     return figure
+
+
+def _scatter_flagged(axes: Any, table: pl.DataFrame, x: str, y: str) -> None:
+    """Flagged rows in orange, over the others in green."""
+    from stemwise.report import figures
+
+    for rows, colour in ((table.filter(~pl.col("flagged")), figures.GREEN), (table.filter("flagged"), figures.ORANGE)):
+        figures.scatter(axes, rows[x].to_numpy(), rows[y].to_numpy(), colour)

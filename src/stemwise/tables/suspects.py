@@ -19,7 +19,7 @@ _BLUNT = (0.25, 1.5)  # times the dbh, and times the diameter of a paraboloid; b
 def suspicious_sections(table: pl.DataFrame, breast_height: float) -> pl.DataFrame:
     """The columns `row`, `tree` and `reason`, for the table of a `Stems`."""
     stems = table["tree"].rle_id().to_numpy().astype(np.int64)
-    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", diameter_column(table)))
     found = Faults(table["row"].to_numpy())
     slips = decimal_slips(table, stems)
 
@@ -65,7 +65,7 @@ def slipped_dbh(dbh: FloatArray) -> BoolArray:
 
 def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:
     """Rows whose diameter is several times off its neighbours, and first rows of trees with such a dbh or height."""
-    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", diameter_column(table)))
     if not len(d):
         return np.zeros(0, bool)
     below, above = _neighbour(d, stems, 1), _neighbour(d, stems, -1)
@@ -84,7 +84,7 @@ def decimal_slips(table: pl.DataFrame, stems: IntArray) -> BoolArray:
 
 def blunt_top_share(table: pl.DataFrame, stems: IntArray, breast_height: float) -> float | None:
     """The usual top diameter as a share of dbh, if most stems are too thick near their `height` for it to be a tip."""
-    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", _diameter(table)))
+    h, dbh, height, d = (table[name].to_numpy() for name in ("h", "dbh", "height", diameter_column(table)))
     top = np.flatnonzero(np.append(stems[1:] != stems[:-1], True))
     top -= (d[top] == 0) & (stems[top - 1] == stems[top])  # a tip of 0 was written in, and not measured
     left, share = height[top] - h[top], d[top] / dbh[top]
@@ -93,7 +93,8 @@ def blunt_top_share(table: pl.DataFrame, stems: IntArray, breast_height: float) 
     return float(np.median(share[is_blunt])) if is_blunt.mean() > 0.5 else None
 
 
-def _diameter(table: pl.DataFrame) -> str:
+def diameter_column(table: pl.DataFrame) -> str:
+    """Of a table of stems: over bark where it has that, and else under bark."""
     return "d" if "d" in table.columns else "d_ub"
 
 
