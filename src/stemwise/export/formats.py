@@ -14,8 +14,6 @@ from stemwise.export.predictions import curve_listing, height_listing, wood_list
 from stemwise.export.python_code import Python
 from stemwise.export.r_code import R
 from stemwise.export.taper import taper_listing
-from stemwise.export.taper_workbook import write_taper_workbook
-from stemwise.export.workbook import write_workbook
 from stemwise.files import PathLike, output_file
 from stemwise.height.model import HeightModel
 from stemwise.learn.boosting import ObliviousTrees
@@ -62,6 +60,9 @@ def export_model(model: Any, path: PathLike, to: str | None = None, *, inputs: I
         elif to == "onnx":
             write_onnx(listing, scratch)
         else:
+            from stemwise.export.taper_workbook import write_taper_workbook  # xlsxwriter is slow to import
+            from stemwise.export.workbook import write_workbook
+
             (write_taper_workbook if isinstance(model, TaperModel) else write_workbook)(listing, scratch)
 
 
