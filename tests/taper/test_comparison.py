@@ -4,6 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import stemwise as sw
+from stemwise.report.page import Table
+from stemwise.report.taper import model_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.errors.StemwiseWarning")
 MODELS = ["auto", "kozak_2004", "ormerod_1973"]
@@ -78,3 +80,9 @@ def test_every_small_field_sample_fits(field_data):
         stems = sw.read_stems(path)
         table = sw.compare_taper(stems, ["auto", "equations"], folds=2).table
         assert table["rank"].null_count() == 0, path.name
+
+
+def test_coefficients_without_standard_errors_can_be_reported():
+    blocks = model_blocks(sw.published("Tectona grandis", "kozak_2004"))
+    (table,) = (block for block in blocks if isinstance(block, Table))
+    assert table.rows()[0][1] == ["a0", "1.223695"]
