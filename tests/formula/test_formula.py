@@ -154,3 +154,8 @@ def test_declared_code_keeps_its_steps_and_can_be_fixed():
     fixed = formula.fixing({"b": 2})
     assert (fixed.coefficients, fixed.bounds, fixed({"a": 3, "x": 2})) == (("a",), {}, pytest.approx(3 * np.e))
     assert substitute(formula.expression, {"a": 0}).is_number(0)
+
+
+def test_only_an_exact_third_is_shown_as_one():
+    assert Formula.typed("a*x^(1/3)", ["x"]).lines("y") == ["y = a*x^(1/3)"]
+    assert Formula.typed("a*x^(1 - 2/3)", ["x"]).lines("y") == [f"y = a*x^{1 - 2 / 3!r}"]

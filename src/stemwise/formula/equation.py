@@ -10,7 +10,7 @@ from typing import Any
 from stemwise.errors import FormulaError, did_you_mean
 from stemwise.formula.expression import Expr, as_expr, substitute, symbol, walk
 from stemwise.formula.parsing import parse_expression
-from stemwise.formula.printing import steps, to_sympy
+from stemwise.formula.printing import SHOWN, steps, to_sympy
 from stemwise.formula.program import Program
 from stemwise.records import Record
 
@@ -80,7 +80,7 @@ class Formula(Record, kind="formula"):
 
     def lines(self, response: str) -> list[str]:
         """For display: `response = ...`, then the steps that it uses."""
-        *definitions, result = (line.replace(repr(1 / 3), "(1/3)") for line in steps(self.expression))
+        *definitions, result = steps(self.expression, SHOWN)
         return [f"{response} = {result}", *definitions]
 
     def latex(self) -> str:

@@ -37,6 +37,7 @@ class Dialect:
 
 
 TYPED = Dialect({"absolute": "abs({0})", "minimum": "min({0}, {1})", "maximum": "max({0}, {1})"})
+SHOWN = Dialect(TYPED.templates, lambda value: "(1/3)" if value == 1 / 3 else _shortest_number(value))
 
 
 def infix(expression: Expr, dialect: Dialect = TYPED, spelled: Mapping[Expr, str] | None = None) -> str:
