@@ -137,3 +137,13 @@ def test_the_demo_runs_the_whole_chain_and_spares_an_edited_example(tmp_path):
     (tmp_path / "stemwise-demo/example_products.csv").write_text("my own prices")
     with pytest.raises(SystemExit, match="has been changed"):
         main(["demo"])
+
+
+@pytest.mark.parametrize("command", ["buck model.json plots.csv", "inventory plots.csv --taper model.json"])
+def test_a_users_column_named_variable_is_carried_like_any_other(command, model):
+    sw.example_plots().drop_nulls("height").head(60).with_columns(variable=7).write_csv("plots.csv")
+    sw.example_products().write_csv("prices.csv")
+    main([*command.split(), "--products", "prices.csv", "--imperial", "--jobs", "1", "--out", "out"])
+    trees = pl.read_csv("out/trees.csv")
+    assert trees["variable"].to_list() == [7] * 60
+    assert "unit" not in trees

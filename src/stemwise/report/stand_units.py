@@ -78,7 +78,7 @@ class Units:
 
     def frame(self, table: pl.DataFrame) -> pl.DataFrame:
         """For a file. Imperial headers end in their units, and a table with a row for each variable gains `unit`."""
-        if "variable" in table:
+        if "variable" in table and "row" not in table:
             return self._by_variable(table)
         if not self.imperial:
             return table
