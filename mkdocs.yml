@@ -49,6 +49,7 @@ nav:
       - wood.md
       - formulas.md
   - Stands:
+      - plot-files.md
       - inventory.md
       - bucking.md
   - Research:

@@ -146,7 +146,7 @@ def taper_speed():
 
 def many_start_sse(formula, inputs, d, known, rng):
     """SciPy from a known minimum, from points scattered around it, and with joins and form factors drawn afresh."""
-    from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
+    from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
     low, high = np.array([formula.bounds.get(name, (-np.inf, np.inf)) for name in formula.coefficients]).T
     best, residuals = np.inf, residual_function(formula, inputs, d)

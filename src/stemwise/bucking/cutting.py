@@ -10,8 +10,8 @@ from stemwise.bucking import kernel
 from stemwise.bucking.plan import TICKS_PER_M, Plan, ticks
 from stemwise.bucking.timber import Timber
 from stemwise.core.arrays import BoolArray, FloatArray, IntArray
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.stems import StemBatch, TabulatedStems, bracketed_root, knot_heights
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 from stemwise.trees.standing import sound_shares
 
 PARTS = ("log", "trim", "kerf", "stump", "waste", "top")

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from stemwise.core.messages import Option, say, sentences
+from stemwise.core.messages import Option, say, say_count, sentences
 
 
 class StemwiseError(Exception):
@@ -42,10 +42,21 @@ class DataError(StemwiseError):
 
 @dataclass(frozen=True)
 class Answer:
-    """One way to settle a `Question`: a sentence that may be true of the file, and the option that says so."""
+    """One way to settle a `Question`: a sentence that may be true of the file, and the option that says so.
+
+    Some answers need `more` options beside the first.
+    """
 
     meaning: str
     option: Option
+    more: tuple[Option, ...] = ()
+
+    @property
+    def options(self) -> tuple[Option, ...]:
+        return (self.option, *self.more)
+
+    def __str__(self) -> str:
+        return f"{' '.join(map(str, self.options))}  {self.meaning}"
 
 
 class Question(DataError):
@@ -55,8 +66,38 @@ class Question(DataError):
         super().__init__(problem, where, hint)
         self.answers = tuple(answers)
 
+    @property
+    def questions(self) -> tuple["Question", ...]:
+        """Everything that is asked, which is more than this one in a round of `Questions`."""
+        return (self,)
+
     def __str__(self) -> str:
-        return "\n  ".join([super().__str__(), *(f"{each.option}  {each.meaning}" for each in self.answers)])
+        return "\n  ".join([super().__str__(), *map(str, self.answers)])
+
+
+class Questions(Question):
+    """All that there is to ask about a file, in one round.
+
+    `shortcuts` each settle several questions. `answers` has those of every question in turn, and then the shortcuts.
+    """
+
+    def __init__(self, questions: Sequence[Question], shortcuts: Sequence[Answer] = ()) -> None:
+        problem = say_count(
+            "There is {count} question first.", "There are {count} questions first.", count=len(questions)
+        )
+        super().__init__(problem, answers=[*(answer for each in questions for answer in each.answers), *shortcuts])
+        self._questions, self.shortcuts = tuple(questions), tuple(shortcuts)
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        return self._questions
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Questions, (self.questions, self.shortcuts)
+
+    def __str__(self) -> str:
+        numbered = (f"{number}. {question}" for number, question in enumerate(self.questions, 1))
+        return "\n\n".join([str(self.problem), *numbered, *map(str, self.shortcuts)])
 
 
 class FormulaError(StemwiseError):

@@ -13,11 +13,12 @@ from stemwise.core.errors import DataError, warn
 from stemwise.core.messages import say
 from stemwise.core.units import HECTARE
 from stemwise.height.catalogue import CURVES, STAND_INPUTS
-from stemwise.modelling.covariates import DOMINANTS_PER_HA, STAND_COVARIATES, require_use_of_named
+from stemwise.modelling.covariates import STAND_COVARIATES, require_use_of_named
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.options import ReadKeywords
 from stemwise.tables.trees import Trees, read_trees
 from stemwise.trees.standing import ends_at_break
+from stemwise.trees.weights import DOMINANTS_PER_HA
 
 PLOT = "plot_key"
 DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given

@@ -6,7 +6,6 @@ from stemwise.core.errors import OptionError
 from stemwise.core.messages import AnyOf, Option, say
 from stemwise.tables.options import ReadKeywords
 
-DOMINANTS_PER_HA = 100  # the thickest trees, which give a stand its dominant height and dbh
 STAND_COVARIATES = ("dominant_height", "dominant_dbh", "stocking", "basal_area", "age")
 
 

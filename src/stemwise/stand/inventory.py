@@ -18,15 +18,13 @@ from stemwise.stand.change.periods import with_periods
 from stemwise.stand.contributions import Contributor
 from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.other_rows import every_row
-from stemwise.stand.design.plausibility import stocking_cautions
 from stemwise.stand.design.plot_file import PlotFile
 from stemwise.stand.design.sampling import design_of
-from stemwise.stand.design.survey import surveyed
-from stemwise.stand.design.visits import clock_headers
+from stemwise.stand.design.survey import read_layout
 from stemwise.stand.estimation.estimates import Estimator
 from stemwise.stand.estimation.planning import felling_gains
 from stemwise.stand.models import Models
-from stemwise.stand.notes import design_cautions, design_notes, height_cautions, time_notes, visit_cautions
+from stemwise.stand.notes import design_cautions, design_notes, height_cautions, time_notes
 from stemwise.stand.plot_volumes import PlotVolumes
 from stemwise.stand.results import Inventory
 from stemwise.stand.running import Running
@@ -34,7 +32,7 @@ from stemwise.stand.stem_volumes import StemVolumes
 from stemwise.stand.yields import DiameterClasses, Yields
 from stemwise.store import load
 from stemwise.tables.any_table import TableLike
-from stemwise.tables.options import ReadKeywords
+from stemwise.tables.options import ReadKeywords, with_keywords
 from stemwise.tables.side_tables import open_side_tables
 from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction.standing_stems import checked_stump
@@ -147,6 +145,7 @@ def inventory(
         height = load(height, HeightModel)
     require_level(level)
     seed, stump, by_plot = seed % 2**32, checked_stump(stump), None
+    reading = with_keywords(reading, plot_area=plot_area, baf=baf, visit=visit, subplots=subplots)
     if taper is None and products is None and biomass is None and (volume is None or isinstance(volume, str)):
         by_plot, reading = PlotVolumes.found(trees, volume, reading) or (None, reading)
     models = by_plot or Models.of(taper, volume, biomass, bark, any_species, commercial_top)
@@ -160,11 +159,11 @@ def inventory(
 
         reading, products = read_products_beside(products, reading)
     reading, (measured, defects) = open_side_tables(reading, measured, defects)
-    layout = surveyed(file := PlotFile(trees, models, reading), plot_area, baf, visit, subplots)
+    file, layout = read_layout(trees, models, reading)
     first, design = file.first, design_of(layout.strata, sampling, area)
     every = layout.every_visit() if layout.visits and layout.is_ordered else layout
     units, models = with_periods(every.plots), models.for_file(first)
-    ages = "" if units["age"].has_nulls() else clock_headers(first).get("visit_age", "")
+    ages = "" if units["age"].has_nulls() else layout.age_header
     filler, models, unfilled = _heights(file, every, models, height, seed, can_do_without=products is None)
     density = WoodDensity.of(wood_density).settled(file.rows()) if models.needing("wood_density") else None
 
@@ -195,10 +194,9 @@ def inventory(
     by_variable = dict(zip(variables, running.totals.plots[units["is_counted"].to_numpy()].T))
     notes = [*design_notes(layout, design, filler, by_plot is None), *time_notes(units, ages)]
     cautions, gains = (
-        [*unfilled, *stocking_cautions(layout, by_variable["basal_area", None]), *running.cautions()],
+        [*unfilled, *layout.cautions, *running.cautions()],
         None,
     )
-    cautions += visit_cautions(units, running.totals.plots[:, 0])
     if stems:
         coverage, model = running.accounts[0].coverage, stems.source.model
         made = [bool(by_variable["logs", name].any()) for name in stems.products]
@@ -234,7 +232,7 @@ def _heights(
 ) -> tuple["HeightFiller | None", Models, list[str]]:
     """What fills the heights. If nothing can, the models that need none, and a caution if that is not all of them."""
     needing = models.needing("height")
-    has_dead_gaps = any("biomass" in each.quantities for each in needing) and layout.circles["dead_gaps"].sum() > 0
+    has_dead_gaps = any("biomass" in each.quantities for each in needing) and layout.plot_parts["dead_gaps"].sum() > 0
     if not (layout.gaps or has_dead_gaps):
         return None, models, []
     from stemwise.height.filling import height_filler

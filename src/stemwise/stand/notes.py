@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from stemwise.core.arrays import FloatArray
 from stemwise.core.messages import say, sentences
 from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.design.survey import plots_named
 from stemwise.tables.trees import Trees
-from stemwise.tables.wording import first_few
 
 if TYPE_CHECKING:
     from stemwise.height.mixed.calibration import HeightFiller
@@ -32,25 +30,12 @@ def time_notes(units: pl.DataFrame, ages: str) -> Iterator[str]:
     """`ages` is the header of the plots' ages, if they have any."""
     if ages:
         yield say(
-            "The plots' mean age is {age:.3g} years, from {header!r}. Ages are in years unless the header says months.",
+            "The plots' mean age is {age:.3g} years, from {header!r}.",
             age=units.filter("is_counted")["age"].mean(),
             header=ages,
         )
     if units["period"].count():
         yield say("Change is that of the plots measured at both visits. Mortality includes trees that were cut.")
-
-
-def visit_cautions(units: pl.DataFrame, stems: FloatArray) -> Iterator[str]:
-    """`stems` are those a hectare of each unit. Trees do not vanish and come back."""
-    own = pl.col("stems")
-    dips = ((2 * own < own.cum_max()) & (2 * own < own.cum_max(reverse=True))).over("site_index")
-    visits = units.with_columns(stems=stems).sort("visit_index").with_columns(dips=dips)
-    if len(few := visits.filter(pl.col("dips").mean().over("visit") > 0.5)["visit"].unique(maintain_order=True)):
-        yield say(
-            "Visits with under half the stems of an earlier and of a later one: {visits}. If only some trees were "
-            "measured then, leave those visits out, since their totals and changes are wrong.",
-            visits=first_few(few.to_list()),
-        )
 
 
 def height_cautions(filler: "HeightFiller | None", read: Trees) -> Iterator[str]:

@@ -21,7 +21,7 @@ from stemwise.stand.estimation.estimates import KEYS, Estimator
 from stemwise.stand.estimation.planning import margins
 from stemwise.stand.stem_volumes import StemVolumes
 from stemwise.stand.yields import COUNTS, OF_THE_DEAD
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 if TYPE_CHECKING:
     from stemwise.bucking.plan import Plan

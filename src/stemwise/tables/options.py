@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, cast
 
 from stemwise.core.errors import OptionError, require_choice
 from stemwise.core.messages import Option, say
@@ -76,6 +76,10 @@ class ReadOptions:
     ignore: Sequence[str] = ()
     confirm: Sequence[int] = ()
     leading_zeros: str | None = None  # "drop" or "keep"
+    plot_area: float | None = None
+    baf: float | None = None
+    visit: Any = None
+    subplots: int | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -87,6 +91,7 @@ class ReadOptions:
     def require_same(self, earlier: "ReadOptions", source: str) -> None:
         """For a table that was read before: options that it was not read with would be dropped."""
         given = [option.name for option in fields(self) if getattr(self, option.name)]
+        given = [name for name in given if name not in ("plot_area", "baf", "visit", "subplots")]
         if new := [Option(name) for name in given if getattr(self, name) != getattr(earlier, name)]:
             problem = say("{source} has been read already, so {options} cannot apply.", source=source, options=new)
             raise OptionError(problem, hint=say("Give the option where the file is read."))
@@ -117,3 +122,8 @@ class ReadOptions:
             raise OptionError(problem, hint=say("Give it in metres."))
         for status in self.status_codes.values():
             require_choice(say("status"), status, ("live", "dead", "missing"))
+
+
+def with_keywords(reading: ReadKeywords, **more: Any) -> ReadKeywords:
+    """With those of `more` that are not None, which may be any of `ReadOptions`."""
+    return cast(ReadKeywords, {**reading, **{name: value for name, value in more.items() if value is not None}})

@@ -16,7 +16,6 @@ from stemwise.core.units import conversion
 from stemwise.formula.listing import Listing, NotExportable
 from stemwise.ready_made.joined import ListedModel
 from stemwise.ready_made.national.us_species import UsSpecies, us_species
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.bark import Bark, general_bark
 from stemwise.taper.geometry.extent import Extent
 from stemwise.taper.geometry.guard import Reach
@@ -25,6 +24,7 @@ from stemwise.taper.geometry.stems import STUMP, StemBatch, merged
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.uncertainty.borrowed import borrowed_variation
 from stemwise.trees.batch import Cohort, TreeBatch
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 SOURCE = "Westfall and others 2024, General Technical Report WO-104, from the tables of the nsvb package"
 BREAST_HEIGHT = 4.5 * conversion("ft", "m")

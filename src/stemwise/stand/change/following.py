@@ -22,8 +22,8 @@ class Following:
 
     def __init__(self, units: pl.DataFrame, keys: list[str], width: int) -> None:
         self._keys, self._waiting, self._flagged = keys, list[pl.DataFrame](), list[pl.DataFrame]()
-        after = pl.col("unit_index").shift(-1).over("site_index", order_by="visit_index")
-        self._units = units.select("before", after=after, ends=pl.col("last_row").max().over("site_index"))
+        after = pl.col("unit_index").shift(-1).over("sampling_unit", order_by="visit_index")
+        self._units = units.select("before", after=after, ends=pl.col("last_row").max().over("sampling_unit"))
         self.ingrowth, self.mortality = np.zeros((2, len(units), width))
         self._counts = np.zeros(4)  # live rows, and those with no label; trees met again, and those that could be
 
@@ -32,8 +32,8 @@ class Following:
         is_whole = pl.col("height_source").eq_missing("measured")
         is_whole &= pl.col("broken_height").is_null() if "broken_height" in rows else True
         trees = rows.select(
-            *("site_index", "unit_index", "visit_index", "row", "plot", "visit", "tree", "dbh"),
-            label=pl.struct("site_index", *self._keys).hash(),
+            *("sampling_unit", "unit_index", "visit_index", "row", "plot", "visit", "tree", "dbh"),
+            label=pl.struct("sampling_unit", *self._keys).hash(),
             height=pl.when(is_whole).then("height"),
             is_live=(pl.col("status") == "live") & (pl.col("expansion") > 0),
             is_dead=pl.col("status") == "dead",

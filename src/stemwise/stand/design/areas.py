@@ -7,7 +7,7 @@ import polars as pl
 from stemwise.core.errors import Answer, DataError, OptionError, Question
 from stemwise.core.messages import Option, say, say_count
 from stemwise.core.units import HECTARE, Size
-from stemwise.stand.design.circles import plot_name
+from stemwise.stand.design.plot_parts import plot_name
 from stemwise.tables.design.findings import ignoring
 from stemwise.tables.trees import Trees
 from stemwise.tables.wording import at_row
@@ -25,21 +25,21 @@ def check_options(plot_area: float | None, baf: float | None) -> None:
             raise OptionError(problem, hint=hint if name == "plot_area" and 0 < value < 1 else "")
 
 
-def with_areas(circles: pl.DataFrame, plot_area: float | None, baf: float | None) -> pl.DataFrame:
+def with_areas(plot_parts: pl.DataFrame, plot_area: float | None, baf: float | None) -> pl.DataFrame:
     """With what holds for the rows that give nothing themselves: their part's `whole_baf`, or else its `whole_area`."""
-    circles = circles.with_columns(
+    plot_parts = plot_parts.with_columns(
         whole_area=_AREA.max().over("part").fill_null(pl.lit(plot_area, pl.Float64)),
         whole_baf=pl.lit(baf, pl.Float64) if baf or plot_area else _BAF.max().over("part"),
         is_empty=(pl.col("rows").sum().over("part") == 1) & (pl.col("blank") == 1),
     )
     is_point = _BAF.is_not_null() | (_AREA.is_null() & pl.col("whole_baf").is_not_null())
-    circles = circles.with_columns(is_point=(is_point & ~_EXPANDED).any().over("part"))
+    plot_parts = plot_parts.with_columns(is_point=(is_point & ~_EXPANDED).any().over("part"))
     has_trees = pl.col("thickest").is_not_null() | ~(_EXPANDED.any().over("part") | pl.col("is_empty"))
-    lacking = circles.filter(has_trees, ~_EXPANDED, pl.coalesce(_BAF, "whole_baf", "whole_area").is_null())
+    lacking = plot_parts.filter(has_trees, ~_EXPANDED, pl.coalesce(_BAF, "whole_baf", "whole_area").is_null())
     if len(lacking := lacking.unique("part", keep="first", maintain_order=True)):
         first = lacking.row(0, named=True)
         named = {"name": plot_name(first), "more": len(lacking) - 1, "area": Option("plot_area"), "baf": Option("baf")}
-        if circles["is_expanded"].any():
+        if plot_parts["is_expanded"].any():
             problem = say("A tree has no {name!r}.", name="expansion")
             raise DataError(problem, at_row(first["first_row"]), say("Fill it in, or remove the row."))
         raise DataError(
@@ -49,12 +49,12 @@ def with_areas(circles: pl.DataFrame, plot_area: float | None, baf: float | None
             at_row(first["first_row"]),
             say("Add a column plot_area in m2, or give {area}; for angle counts, give their factor, {baf}.", **named),
         )
-    return circles
+    return plot_parts
 
 
-def area_wins(circles: pl.DataFrame, read: Trees) -> bool:
+def area_wins(plot_parts: pl.DataFrame, read: Trees) -> bool:
     """On a row that has both an area and a factor: the one that is not simply written on every row."""
-    sized = circles.drop_nulls("thickest").filter(~_EXPANDED)
+    sized = plot_parts.drop_nulls("thickest").filter(~_EXPANDED)
     if len(sized) and not sized["plot_area"].has_nulls() and not sized["baf"].has_nulls():
         headers = [read.headers.get("radius") or read.headers["plot_area"], read.headers["baf"]]
         raise Question(
@@ -65,9 +65,9 @@ def area_wins(circles: pl.DataFrame, read: Trees) -> bool:
     return not sized["baf"].has_nulls()
 
 
-def require_agreement(circles: pl.DataFrame, read: Trees, plot_area: float | None, baf: float | None) -> None:
+def require_agreement(plot_parts: pl.DataFrame, read: Trees, plot_area: float | None, baf: float | None) -> None:
     """An option serves the trees for which the file says nothing. If there are none, it must agree with the file."""
-    sized = circles.drop_nulls("thickest")
+    sized = plot_parts.drop_nulls("thickest")
     if not (given := plot_area or baf) or not len(sized):
         return
     name, own_area = ("plot_area", _AREA.max().over("part")) if plot_area else ("baf", _AREA)

@@ -10,39 +10,40 @@ import polars as pl
 from stemwise.core.errors import DataError
 from stemwise.core.messages import say
 from stemwise.core.units import HECTARE
-from stemwise.stand.design.circles import part_keys
 from stemwise.stand.design.counted import CountedTrees
+from stemwise.stand.design.plot_parts import part_keys
 from stemwise.stand.design.visits import Visits
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
-_UNIT = ["site_index", "visit_index"]
+_UNIT = ["sampling_unit", "visit_index"]
 
 
 @dataclass(frozen=True, eq=False)
 class PlotLayout:
     """The plots or clusters that are worked out: each at its latest visit, or at that with the index `picked`.
 
-    `circles` are those of the whole file, with their `part` (a plot or subplot at one visit), their `site_index` (a
+    `plot_parts` are the whole file's, with their `part` (a plot or subplot at one visit), their `sampling_unit` (a
     sampling unit at any visit), the `share` that the part is of its unit, and its `whole_area` and `whole_baf`.
     """
 
-    circles: pl.DataFrame
+    plot_parts: pl.DataFrame
     species: tuple[str | None, ...]
     calendar: Visits
-    tree_keys: list[str]  # with `site_index`, these follow a tree from visit to visit
+    tree_keys: list[str]  # with `sampling_unit`, these follow a tree from visit to visit
     area_wins: bool  # over a basal area factor on the same row
-    empty_circles: pl.Series  # the rows that mark an empty part of a nested plot
+    empty_marks: pl.Series  # the rows that mark an empty part of a nested plot
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     counted: CountedTrees | None = None
     picked: int | None = None
     has_every_visit: bool = False
+    age_header: str = ""
 
     @property
     def visits(self) -> tuple[str, ...]:
         """Their labels, oldest first, if any plot was measured twice."""
-        labels, circles = self.calendar.labels, self.circles
-        return labels if labels and circles.n_unique(_UNIT) > circles["site_index"].n_unique() else ()
+        labels, plot_parts = self.calendar.labels, self.plot_parts
+        return labels if labels and plot_parts.n_unique(_UNIT) > plot_parts["sampling_unit"].n_unique() else ()
 
     @property
     def is_ordered(self) -> bool:
@@ -58,7 +59,7 @@ class PlotLayout:
     @cached_property
     def plots(self) -> pl.DataFrame:
         """A row for each sampling unit: stratum, plot, `plot_area` [m2], `last_row`, `is_empty`, `unit_index`,
-        `stratum_index`, `site_index`, `visit`, `visit_index`, `years`, `age`, `is_counted` and its number of `parts`.
+        `stratum_index`, `sampling_unit`, `visit`, `visit_index`, `years`, `age`, `is_counted` and `parts`.
 
         A file without plots has one in each stratum.
         """
@@ -72,7 +73,7 @@ class PlotLayout:
     def strata(self) -> pl.DataFrame:
         """Stratum, `plots`, `area` and `sampled_area` [ha]."""
         plots = self.plots.filter("is_counted")
-        return _strata(self.circles.join(plots, on=_UNIT, how="semi", maintain_order="left"), plots)
+        return _strata(self.plot_parts.join(plots, on=_UNIT, how="semi", maintain_order="left"), plots)
 
     @property
     def trees(self) -> int:
@@ -91,10 +92,10 @@ class PlotLayout:
         keys = [name for name in part_keys(rows) if self._parts[name].count() or name == "plot"]
         parts = self._parts.drop(name for name in part_keys(rows) if name not in keys)
         rows = rows.join(parts, on=keys, nulls_equal=True, maintain_order="left")
-        has_area, baf, given = pl.col("plot_area").is_not_null(), pl.col("baf"), pl.col("stands_for")
+        has_area, baf, given = pl.col("plot_area").is_not_null(), pl.col("baf"), pl.col("given_expansion")
         baf = pl.when(~has_area).then(baf.fill_null(pl.col("whole_baf"))).when(not self.area_wins).then(baf)
         rows = rows.with_columns(
-            pl.col("is_empty") | pl.col("row").is_in(self.empty_circles.implode()),
+            pl.col("is_empty") | pl.col("row").is_in(self.empty_marks.implode()),
             baf=pl.when(given.is_null()).then(baf),
             is_tallied=False,
             is_outside=given.eq_missing(0),
@@ -114,7 +115,7 @@ class PlotLayout:
 
     @cached_property
     def _units(self) -> pl.DataFrame:
-        parts = self.circles.unique("part", keep="first", maintain_order=True)
+        parts = self.plot_parts.unique("part", keep="first", maintain_order=True)
         areas = parts.group_by(_UNIT).agg(
             plot_area=pl.when(pl.col("is_point").not_().all()).then(
                 pl.col("whole_area").mean() / pl.col("share").min()
@@ -122,28 +123,28 @@ class PlotLayout:
             is_empty=pl.col("is_empty").all(),
             parts=(1 / pl.col("share").min()).round(),
         )
-        units = self.circles.group_by(_UNIT, maintain_order=True).agg(
+        units = self.plot_parts.group_by(_UNIT, maintain_order=True).agg(
             pl.col("stratum").first(),
             pl.col("last_row").max(),
             pl.col("sized", "gaps").sum(),
             pl.col("years", "age").mean(),
-            plot=pl.col("cluster" if "cluster" in self.circles else "plot").first(),
+            plot=pl.col("cluster" if "cluster" in self.plot_parts else "plot").first(),
         )
         index, labels = pl.col("visit_index"), pl.lit(pl.Series(self.calendar.labels or [None], dtype=pl.String))
         return units.join(areas, on=_UNIT, maintain_order="left").with_columns(
             visit=labels.gather(index),
-            is_counted=index == (index.max().over("site_index") if self.picked is None else self.picked),
+            is_counted=index == (index.max().over("sampling_unit") if self.picked is None else self.picked),
         )
 
     @cached_property
     def _parts(self) -> pl.DataFrame:
-        keys, own = part_keys(self.circles), ("part", "share", "whole_area", "whole_baf", "is_empty")
+        keys, own = part_keys(self.plot_parts), ("part", "share", "whole_area", "whole_baf", "is_empty")
         units = self.plots.select(*_UNIT, "unit_index", "stratum_index", "years", "age")
-        return self.circles.unique(keys).select(*keys, *own, *_UNIT).join(units, on=_UNIT)
+        return self.plot_parts.unique(keys).select(*keys, *own, *_UNIT).join(units, on=_UNIT)
 
 
-def _strata(circles: pl.DataFrame, plots: pl.DataFrame) -> pl.DataFrame:
-    given = circles.group_by("stratum", maintain_order=True).agg(
+def _strata(plot_parts: pl.DataFrame, plots: pl.DataFrame) -> pl.DataFrame:
+    given = plot_parts.group_by("stratum", maintain_order=True).agg(
         area=pl.col("stratum_area").max(), least=pl.col("stratum_area").min()
     )
     area = pl.col("plot_area").fill_null(pl.col("plot_area").mean().over("stratum")).fill_null(0.0)

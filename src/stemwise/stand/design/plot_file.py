@@ -18,14 +18,16 @@ from stemwise.trees.standing import ABOUT_A_STEM, CALLS
 READ_ROWS = 200_000
 _OPTIONAL = {
     **dict.fromkeys(("plot", "stratum", "species", "status"), pl.String),
-    **dict.fromkeys(("height", "height_sd", "count", "plot_area", "stratum_area", "baf", "stands_for"), pl.Float64),
+    **dict.fromkeys(
+        ("height", "height_sd", "count", "plot_area", "stratum_area", "baf", "given_expansion"), pl.Float64
+    ),
 }
 
 
 class PlotFile:
     """Gives each batch as it was read, and its rows with every optional column. One batch alone is read only once.
 
-    In the rows, a radius has become a `plot_area`, and `stands_for` is the file's own expansion of the whole row.
+    In the rows, a radius has become a `plot_area`, and `given_expansion` is the file's own expansion of the whole row.
     """
 
     def __init__(self, table: TableLike, source: Models, reading: ReadKeywords) -> None:
@@ -57,7 +59,7 @@ class PlotFile:
             rows = self.source.rows_of(read)
             rows = rows.with_columns(as_labels(read.table[header]).alias(name) for name, header in clocks.items())
             rows = rows.with_columns(
-                read.table[name].alias("stands_for" if name == "expansion" else name)
+                read.table[name].alias("given_expansion" if name == "expansion" else name)
                 for name in OF_A_DESIGN
                 if name in read.headers
             )
@@ -81,10 +83,10 @@ class PlotFile:
         if "radius" in rows:
             rows = rows.with_columns(plot_area=pl.coalesce(math.pi * pl.col("radius") ** 2, "plot_area"))
         if self.first.plan.is_fia and "expansion" in self.first.headers:  # a row with no factor is not in the sample
-            return rows.with_columns(pl.col("stands_for").fill_null(0.0))
+            return rows.with_columns(pl.col("given_expansion").fill_null(0.0))
         if {"count", "expansion"} <= self.first.headers.keys():
             # Beside a tally, the factor is each tree's if that leaves fewer different factors, and else the row's.
             counted = self.first.table.filter(pl.col("count") > 0)
             if counted["expansion"].n_unique() < (counted["expansion"] / counted["count"]).round_sig_figs(2).n_unique():
-                return rows.with_columns(pl.col("stands_for") * pl.col("count").fill_null(1))
+                return rows.with_columns(pl.col("given_expansion") * pl.col("count").fill_null(1))
         return rows

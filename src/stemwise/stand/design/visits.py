@@ -60,31 +60,31 @@ def clock_headers(read: Trees) -> dict[str, str]:
     return {name: own[0] for name, own in found.items() if own and not read.plan.is_fia}
 
 
-def with_visits(circles: pl.DataFrame, read: Trees) -> tuple[pl.DataFrame, Visits]:
-    """The circles, which have a `site_index`, with `visit_index`, `years` and `age`."""
-    unknown = pl.Series([None] * len(circles), dtype=pl.Float64)
+def with_visits(plot_parts: pl.DataFrame, read: Trees) -> tuple[pl.DataFrame, Visits]:
+    """The plot_parts, which have a `sampling_unit`, with `visit_index`, `years` and `age`."""
+    unknown = pl.Series([None] * len(plot_parts), dtype=pl.Float64)
     clocks, age = clock_headers(read), unknown
-    if "visit_age" in circles:
-        age = _numbers(circles["visit_age"]) / (12 if _MONTHS & {*telling_words(clocks["visit_age"])} else 1)
-    if "visit" not in circles or not circles["visit"].count():
-        return circles.with_columns(visit_index=pl.lit(0, pl.Int64), years=unknown, age=age), Visits()
-    dates, when = as_years(circles["visit"]), _years(circles["visit"])
-    if when is None and "visit_date" in circles:
-        when = _years(circles["visit_date"])
-    circles = circles.with_columns(years=age if when is None else when, age=age)
-    order = _order(circles) if dates is None else _campaigns(circles)
+    if "visit_age" in plot_parts:
+        age = _numbers(plot_parts["visit_age"]) / (12 if _MONTHS & {*telling_words(clocks["visit_age"])} else 1)
+    if "visit" not in plot_parts or not plot_parts["visit"].count():
+        return plot_parts.with_columns(visit_index=pl.lit(0, pl.Int64), years=unknown, age=age), Visits()
+    dates, when = as_years(plot_parts["visit"]), _years(plot_parts["visit"])
+    if when is None and "visit_date" in plot_parts:
+        when = _years(plot_parts["visit_date"])
+    plot_parts = plot_parts.with_columns(years=age if when is None else when, age=age)
+    order = _order(plot_parts) if dates is None else _campaigns(plot_parts)
     is_ordered = order is not None
     order = pl.col("first_row").min().over("visit") if order is None else order
-    circles = circles.with_columns(order=order).with_columns(
+    plot_parts = plot_parts.with_columns(order=order).with_columns(
         visit_index=pl.col("order").rank("dense").cast(pl.Int64) - 1
     )
-    named = circles.sort("visit_index", "years", maintain_order=True).unique(
+    named = plot_parts.sort("visit_index", "years", maintain_order=True).unique(
         ["visit_index", "visit"], keep="first", maintain_order=True
     )
     index = [*named.select("visit", "visit_index").iter_rows()]
     index += named.select(pl.col("years").cast(pl.Int64).cast(pl.String), "visit_index").rows() * (dates is not None)
     labels = tuple(named.unique("visit_index", keep="first", maintain_order=True)["visit"])
-    return circles, Visits(read.headers["visit"], labels, is_ordered, tuple(index))
+    return plot_parts, Visits(read.headers["visit"], labels, is_ordered, tuple(index))
 
 
 def _numbers(cells: pl.Series) -> pl.Series:
@@ -96,31 +96,31 @@ def _years(cells: pl.Series) -> pl.Series | None:
     return numbers if numbers.count() == cells.count() and numbers.is_between(1800, 2200).all() else as_years(cells)
 
 
-def _order(circles: pl.DataFrame) -> pl.Series | pl.Expr | None:
+def _order(plot_parts: pl.DataFrame) -> pl.Series | pl.Expr | None:
     """By the labels' own numbers, as in 2, 'II' or 'M2', and else by their dates or ages."""
-    if not (numbers := _numbers(circles["visit"])).has_nulls():
+    if not (numbers := _numbers(plot_parts["visit"])).has_nulls():
         return numbers
-    labels = circles["visit"].unique().to_list()
+    labels = plot_parts["visit"].unique().to_list()
     parts = {label: re.findall(r"\d{1,9}", label) for label in labels}
     places = {label: int(own[0]) for label, own in parts.items() if len(own) == 1}
     places |= {label: _ROMAN.index(label.lower()) for label in labels if label.lower() in _ROMAN}
     if len(set(places.values())) == len(labels):
-        return circles["visit"].replace_strict(places)
-    times = circles.group_by("visit").agg(pl.col("years").mean())["years"]
+        return plot_parts["visit"].replace_strict(places)
+    times = plot_parts.group_by("visit").agg(pl.col("years").mean())["years"]
     return None if times.has_nulls() or not times.is_unique().all() else pl.col("years").mean().over("visit")
 
 
-def _campaigns(circles: pl.DataFrame) -> pl.Series:
+def _campaigns(plot_parts: pl.DataFrame) -> pl.Series:
     """Dates differ from plot to plot, so they are cut at the longest breaks that keep each plot's visits apart."""
-    dates = np.unique(circles["years"].to_numpy())
+    dates = np.unique(plot_parts["years"].to_numpy())
     breaks = np.diff(dates)
     is_cut = breaks > _NEW_CAMPAIGN
-    steps = circles.select("site_index", "years").unique().sort("years")
-    steps = steps.select(before=pl.col("years").shift().over("site_index"), after="years")
+    steps = plot_parts.select("sampling_unit", "years").unique().sort("years")
+    steps = steps.select(before=pl.col("years").shift().over("sampling_unit"), after="years")
     length = pl.col("after") - pl.col("before")
     for first, last in np.searchsorted(
         dates, steps.filter(length > ONE_VISIT).unique().sort(length, "after").to_numpy()
     ):
         if not is_cut[first:last].any():
             is_cut[first + breaks[first:last].argmax()] = True
-    return pl.Series(np.append(0, is_cut.cumsum())[np.searchsorted(dates, circles["years"].to_numpy())])
+    return pl.Series(np.append(0, is_cut.cumsum())[np.searchsorted(dates, plot_parts["years"].to_numpy())])

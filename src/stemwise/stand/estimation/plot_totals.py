@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from stemwise.core.arrays import FloatArray
-from stemwise.modelling.covariates import DOMINANTS_PER_HA
 from stemwise.stand.design.sampling import ratio_moments, unit_weights, weighted_terms
 from stemwise.stand.estimation.sums import Sums
 from stemwise.stand.yields import COUNTS, Yields
+from stemwise.trees.weights import DOMINANTS_PER_HA
 
 GROUPINGS: tuple[tuple[int, ...], ...] = ((), (1,), (2,), (1, 2))  # columns of a key: 1 is species, 2 diameter class
 

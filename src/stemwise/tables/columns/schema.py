@@ -15,7 +15,9 @@ from stemwise.tables.columns.words import SIZE_UNITS, Units, unit_named
 
 LARGEST = 1e15  # of any measurement
 MAX_HEIGHT, MAX_DBH = 130.0, 1500.0  # m and cm, a little over the largest tree known
-TREE_KEY = ("stratum", "plot", "visit", "tree", "stem")
+# Labels may restart within any label that comes before them here.
+PLOT_KEY = ("stratum", "stand", "cluster", "plot", "subplot", "visit")
+TREE_KEY = (*PLOT_KEY, "tree", "stem")
 TREE_LABELS = ("stratum", "plot", "visit", "species", "tree", "stem")
 LABELS = ("tree", "plot", "stratum", "species", "stem", "visit", "status")
 DIAMETERS = ("d", "d_ub")
@@ -100,9 +102,22 @@ FLAGS = ("dead", "live")  # columns that add to `status`
 TREES = dict.fromkeys((*LABELS, *FLAGS), Column(is_text=True)) | MEASURED | FURTHER
 
 
-def tree_key(*tables: pl.DataFrame) -> list[str]:
-    """The columns that tell one tree from another, of those that all these tables have."""
-    return [name for name in TREE_KEY if all(name in table for table in tables)]
+def plot_key(*tables: pl.DataFrame, across_visits: bool = False) -> list[str]:
+    """The columns that tell one plot or subplot from another, of those that all these tables have.
+
+    A plot at another visit is another plot, unless it is followed `across_visits`.
+    """
+    return _shared_labels(PLOT_KEY, tables, across_visits)
+
+
+def tree_key(*tables: pl.DataFrame, across_visits: bool = False) -> list[str]:
+    """As `plot_key`, for one stem."""
+    return _shared_labels(TREE_KEY, tables, across_visits)
+
+
+def _shared_labels(key: tuple[str, ...], tables: tuple[pl.DataFrame, ...], across_visits: bool) -> list[str]:
+    shared = [name for name in key if all(name in table for table in tables)]
+    return [name for name in shared if name != "visit"] if across_visits else shared
 
 
 def checked_unit(text: str, among: Units = SIZE_UNITS) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from stemwise.core.arrays import FloatArray
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.stems import accumulate
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(10)
 NODES, WEIGHTS = (NODES[:, None, None] + 1) / 2, 6 * AREA_PER_SQUARED_CM * WEIGHTS / 2  # the 6 is of dh/dt

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from stemwise.core.arrays import FloatArray, IntArray
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 STUMP = 0.3  # m
 BUTT_SECTIONS, UPPER_SECTIONS = 8, 32

@@ -12,7 +12,6 @@ from stemwise.core.errors import require_choice
 from stemwise.core.messages import say
 from stemwise.learn.base import Learner
 from stemwise.learn.registry import fit_learner
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.extent import extents_of
 from stemwise.taper.geometry.guard import Reach
 from stemwise.taper.geometry.profile import Profile
@@ -22,7 +21,7 @@ from stemwise.taper.learned.learners import LearnerProfile, fit_taper_learner, n
 from stemwise.taper.sample import Sample
 from stemwise.taper.stem_shape import StemShape
 from stemwise.trees.batch import Cohort, TreeBatch
-from stemwise.trees.sections import smalian
+from stemwise.trees.sections import AREA_PER_SQUARED_CM, smalian
 
 VOLUME_LAYERS = (40, 20, 10)
 SECTIONS = 80

@@ -10,12 +10,12 @@ from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import require_choice
 from stemwise.core.messages import say
 from stemwise.modelling.intervals import t_quantile
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.stems import STUMP, StemBatch, knot_heights, knot_position, volume_slopes
 from stemwise.taper.geometry.volumes import section_volume
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.uncertainty.variation import AT_KNOTS, hats
 from stemwise.trees.batch import POOLED, TreeBatch
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 
 def diameter(shape: StemShape, trees: TreeBatch, h: FloatArray, bark: str | None) -> FloatArray:

@@ -13,8 +13,8 @@ import numpy as np
 from stemwise.formula.expression import named
 from stemwise.formula.listing import Listing
 from stemwise.formula.vectors import every, following, item, least, places, sizes_of, total
-from stemwise.taper.equations.catalogue import AREA_PER_SQUARED_CM
 from stemwise.taper.geometry.stems import frustum, knot_heights, knot_shares
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 PANELS, MIN_PANELS, PANEL_NODES = 24, 6, 4
 COARSE_SCAN, FINE_SCAN, FINE_SCANS = 49, 21, 3

@@ -17,12 +17,12 @@ def part_keys(rows: pl.DataFrame) -> list[str]:
     return [name for name in ("stratum", "cluster", "plot", "subplot", "visit") if name in rows]
 
 
-def circles_of(rows: pl.DataFrame) -> pl.DataFrame:
+def plot_parts_of(rows: pl.DataFrame) -> pl.DataFrame:
     is_live, rows = pl.col("status") == "live", _with_repeats(rows)
     has_dbh, has_height = pl.col("dbh").is_not_null(), pl.col("height").is_not_null()
     keys = [*part_keys(rows), "plot_area", "baf", "stratum_area", "is_expanded"]
     rows = rows.with_columns(
-        is_expanded=pl.col("stands_for").is_not_null(),
+        is_expanded=pl.col("given_expansion").is_not_null(),
         blank=is_live & ~has_dbh & ~has_height & ~pl.col("is_set_aside") & (pl.col("count").fill_null(1) <= 1),
         sized=is_live & has_dbh,
         unsized=is_live & ~has_dbh,
@@ -30,7 +30,7 @@ def circles_of(rows: pl.DataFrame) -> pl.DataFrame:
         dead_gaps=(pl.col("status") == "dead") & has_dbh & ~has_height,
     )
     same = [name for name in keys if not rows[name].ne_missing(rows[name].first()).any()]  # each key slows the grouping
-    circles = rows.group_by([name for name in keys if name not in same] or "is_expanded", maintain_order=True).agg(
+    plot_parts = rows.group_by([name for name in keys if name not in same] or "is_expanded", maintain_order=True).agg(
         pl.col("blank", "sized", "unsized", "gaps", "dead_gaps", "repeats", "copies").sum(),
         *(_time(name, "visit" in rows) for name in CLOCKS if name in rows),
         first_row=pl.col("row").min(),
@@ -38,10 +38,10 @@ def circles_of(rows: pl.DataFrame) -> pl.DataFrame:
         rows=pl.len(),
         thinnest=pl.col("dbh").min(),
         thickest=pl.col("dbh").max(),
-        least_each=pl.col("stands_for").min(),
+        least_each=pl.col("given_expansion").min(),
     )
-    circles = circles.with_columns(pl.lit(rows[name].first(), rows.schema[name]).alias(name) for name in same)
-    return circles.select(*keys, pl.exclude(keys))
+    plot_parts = plot_parts.with_columns(pl.lit(rows[name].first(), rows.schema[name]).alias(name) for name in same)
+    return plot_parts.select(*keys, pl.exclude(keys))
 
 
 def _time(name: str, has_visits: bool) -> pl.Expr:
@@ -54,7 +54,7 @@ def _with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """A row that `repeats` a label may be a fork. It `copies` one if it has the same dbh too, or stands apart."""
     if "tree" not in rows:
         return rows.with_columns(repeats=False, copies=False)
-    keys = [rows[name] for name in (*tree_key(rows), "cluster", "subplot") if name in rows and rows[name].count()]
+    keys = [rows[name] for name in tree_key(rows) if rows[name].count()]
     hashes = np.zeros(len(rows), np.uint64)
     for seed, key in enumerate(keys):
         hashes = hashes * np.uint64(1_000_003) + key.hash(seed).to_numpy()
@@ -67,9 +67,9 @@ def _with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(copies=pl.col("repeats") & is_no_fork)
 
 
-def check_repeats(circles: pl.DataFrame) -> list[str]:
+def check_repeats(plot_parts: pl.DataFrame) -> list[str]:
     """Rows entered twice, or two visits to a plot, would double its figures. Half of its rows are then copies."""
-    if len(doubled := circles.filter(pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= 0.4 * pl.col("rows"))):
+    if len(doubled := plot_parts.filter(pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= 0.4 * pl.col("rows"))):
         first = doubled.row(0, named=True)
         named = {"plot": plot_name(first), "count": first["copies"]}
         unnamed = say(
@@ -84,23 +84,23 @@ def check_repeats(circles: pl.DataFrame) -> list[str]:
                 "Keep each row once, or add a column that tells them apart: `visit`, `subplot`, `stand` or `stem`."
             ),
         )
-    count = circles["repeats"].sum()
+    count = plot_parts["repeats"].sum()
     forks = say("{count:,} rows repeat a tree's label, and count as further stems of forked trees.", count=count)
     return [forks] if count else []
 
 
-def require_labels(circles: pl.DataFrame) -> None:
-    for name in (name for name in ("stratum", "plot", "visit", "cluster") if name in circles):
-        if 0 < circles[name].null_count() < len(circles):
-            row = circles.filter(pl.col(name).is_null())["first_row"].min()
+def require_labels(plot_parts: pl.DataFrame) -> None:
+    for name in (name for name in ("stratum", "plot", "visit", "cluster") if name in plot_parts):
+        if 0 < plot_parts[name].null_count() < len(plot_parts):
+            row = plot_parts.filter(pl.col(name).is_null())["first_row"].min()
             problem = say("A tree has no {name!r}.", name=name)
             raise DataError(problem, at_row(row), say("Fill it in, or remove the row."))
 
 
-def check_nesting(circles: pl.DataFrame) -> list[str]:
+def check_nesting(plot_parts: pl.DataFrame) -> list[str]:
     """A plot may have several areas only as nested plots do, with the thicker trees on the larger."""
     areas = (
-        circles.drop_nulls("thickest")
+        plot_parts.drop_nulls("thickest")
         .filter(pl.col("baf").is_null(), ~pl.col("is_expanded"))
         .group_by("part", "stratum", "plot", "plot_area")
     )
