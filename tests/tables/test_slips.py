@@ -7,6 +7,7 @@ from polars import col
 
 import stemwise as sw
 from stemwise.core.errors import Question
+from stemwise.tables.checks.slipped_sizes import without_slips
 
 DBH = np.linspace(10, 48, 40)
 TREES = pl.DataFrame({"dbh": DBH, "height": (1.3 + 30 * DBH / (12 + DBH)) * (1 + 0.05 * np.sin(7 * np.arange(40)))})
@@ -54,12 +55,10 @@ def test_a_slipped_height_is_filled_like_a_missing_one():
     assert filled["height"][30] == pytest.approx(TREES["height"][30], rel=0.06)
 
 
-def test_a_stray_slip_among_thousands_is_set_aside_where_it_can_move_a_curve():
+def test_one_slip_among_thousands_is_set_aside_too():
     many = pl.concat([TREES] * 60)
-    tall, thick = times(many, "height", [30], 3.2), times(many, "dbh", [30], 10)
-    assert "moves no curve by 0.25%: row 31" in sw.read_trees(tall).without_slips().reading[-1]
-    for table in (thick, tall.with_columns(plot=pl.row_index() // 40), times(many, "height", range(30, 400, 40), 3.2)):
-        assert 31 in sw.read_trees(table).without_slips().set_aside["row"]
+    for name, factor in (("height", 3.2), ("dbh", 10)):
+        assert without_slips(sw.read_trees(times(many, name, [30], factor))).set_aside["row"].to_list() == [31]
 
 
 def test_giants_are_kept():
@@ -100,6 +99,6 @@ def test_real_trees_are_not_taken_for_slips(field_data):
     for path in field_data.glob("taper*/*.csv"):
         assert not sw.read_stems(path).set_aside["reason"].str.contains("slip").any()
     for path in [*field_data.glob("height/*.csv"), *field_data.glob("biomass/*.csv")]:
-        assert sw.read_trees(path).without_slips().set_aside["reason"].str.contains("slip").sum() <= 2
+        assert without_slips(sw.read_trees(path)).set_aside["reason"].str.contains("slip").sum() <= 2
     suspicious = sw.check_table(field_data / "taper" / "finland_spruce_tls.csv").suspicious
     assert 5 <= suspicious["reason"].str.contains("dbh disagrees").sum() <= 7

@@ -15,6 +15,7 @@ from stemwise.core.units import HECTARE
 from stemwise.height.catalogue import CURVES, STAND_INPUTS
 from stemwise.modelling.covariates import STAND_COVARIATES, require_use_of_named
 from stemwise.tables.any_table import TableLike
+from stemwise.tables.checks.slipped_sizes import without_slips
 from stemwise.tables.options import ReadKeywords
 from stemwise.tables.trees import Trees, read_trees
 from stemwise.trees.standing import ends_at_break
@@ -46,7 +47,7 @@ def read_heights(
 
 def sifted(trees: Trees, warns: bool = True) -> Trees:
     """Without slips, and with a warning of them for a caller who is not shown what was set aside."""
-    kept = trees.without_slips()
+    kept = without_slips(trees)
     if warns and kept.reading != trees.reading:
         warn(kept.reading[-1])
     return kept

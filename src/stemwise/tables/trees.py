@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self, Unpack
 
-import numpy as np
 import polars as pl
 
 from stemwise.core.errors import DataError, OptionError
-from stemwise.core.messages import say, say_count, sentences
+from stemwise.core.messages import say, say_count
 from stemwise.tables.any_table import PlainTable, TableLike, read_table, tables
 from stemwise.tables.checked import CheckedTable
 from stemwise.tables.checks.faults import ALWAYS_FEW, MAX_SHARE, Faults, placed
-from stemwise.tables.checks.slipped_sizes import NO_EFFECT, far_too_thick, moves_a_curve, plain_slips, tree_sizes
+from stemwise.tables.checks.slipped_sizes import slip_notes
 from stemwise.tables.checks.tree_rows import add_flags, empty_contradictions, read_status
 from stemwise.tables.columns.guesses import OF_STANDING_TREES, plan_reading
 from stemwise.tables.columns.reader import ColumnReader
@@ -27,7 +25,7 @@ from stemwise.tables.design.headers import header_kind
 from stemwise.tables.design.judging import is_open, next_finding
 from stemwise.tables.design.sample import Sampler
 from stemwise.tables.options import ReadKeywords, ReadOptions
-from stemwise.tables.wording import reading_lines, rows_named, slips_note
+from stemwise.tables.wording import reading_lines
 
 _SETTLING_ROWS = 50_000  # however small the batches, the reading is settled on about this many rows or more
 _JUDGED_ROWS = 2_000  # an inventory goes on to judge more
@@ -81,23 +79,6 @@ class Trees(CheckedTable):
                 read = read.listing(faults)
                 table = table.with_columns(pl.when(~above).then("commercial_height"))
         return read if table is read.table else replace(read, table=table)
-
-    def without_slips(self) -> Self:
-        """For heights: with each dbh or height that is plainly a slip set aside, unless its row was confirmed."""
-        if self.is_sifted or "height" not in self.table:
-            return self
-        slips, faults = plain_slips(self.table, self.plan.options.confirm), Faults(self.table["row"].to_numpy())
-        if not (found := slips["dbh"] | slips["height"]).any():
-            return replace(self, is_sifted=True)
-        table, moves = self.table, moves_a_curve(self.table, found)
-        for name, at in slips.items():
-            faults.add(at & moves, say("the {name} looks like a slip", name=name), partial(tree_sizes, self.table))
-            table = table.with_columns(pl.when(~pl.Series(at & moves)).then(name).alias(name))
-        notes = [slips_note(faults.rows[moves].tolist())] if moves.any() else []
-        if len(kept := faults.rows[found & ~moves]):
-            slight = {"rows": rows_named(kept), "share": NO_EFFECT}
-            notes.append(say("A dbh or height looks like a slip, but moves no curve by {share:.2%}: {rows}.", **slight))
-        return replace(self.listing(faults), table=table, reading=(*self.reading, sentences(*notes)), is_sifted=True)
 
     def require_known_status(self) -> None:
         """For work whose result depends on which trees are alive."""
@@ -253,10 +234,7 @@ def _read(table: PlainTable, reader: ColumnReader, required: Sequence[str], desc
     columns.faults.stop_if_many(reader.rows_read)
     unknown = read_status(table, columns, plan.options)
     add_flags(table, columns)
-    dbh = columns.values.get("dbh", np.empty(0))
-    if len(slips := far_too_thick(dbh, columns.values.get("height", np.broadcast_to(np.nan, len(dbh))))):
-        where = {"header": plan.header("dbh"), "rows": rows_named(table.rows[slips])}
-        columns.notes.append(say("The decimal point may have slipped in {header!r}, {rows}.", **where))
+    columns.notes.extend(slip_notes(columns.values, table.rows, plan))
     reading = reading_lines(description, [*table.notes, *plan.notes, *columns.notes])
     return Trees(columns.frame(table), columns.faults.listed(columns.labels.get("tree")), reading, plan, unknown)
 

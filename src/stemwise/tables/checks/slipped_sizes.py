@@ -1,18 +1,27 @@
 """Trees whose dbh or height looks like a typing slip beside those of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from stemwise.core.arrays import BoolArray, FloatArray, IntArray
+from stemwise.core.messages import say
 from stemwise.core.units import Size
+from stemwise.tables.checks.faults import Faults
 from stemwise.tables.columns.cells import NOWHERE
 from stemwise.tables.columns.schema import MAX_DBH
 from stemwise.tables.layout.row_groups import changes
+from stemwise.tables.plan import ReadingPlan
+from stemwise.tables.wording import rows_named, slips_note
+
+if TYPE_CHECKING:
+    from stemwise.tables.trees import Trees
 
 _FEWEST, _SAMPLE = 6, 4_000
-NO_EFFECT = 0.0025  # of the mean height
 _GAP = 1.7  # the factor that parts a slip from the nearest sound tree
 _STOUT = 0.7  # m for each cm, under which a very tall tree is a giant
 _THICK, _THICK_ALONE = 2.5, 4.0  # times the dbh of nearly all the others: with a height that disagrees, and with none
@@ -71,14 +80,19 @@ def plain_slips(trees: pl.DataFrame, confirmed: Sequence[int] = ()) -> dict[str,
     }
 
 
-def moves_a_curve(trees: pl.DataFrame, slips: BoolArray) -> BoolArray:
-    """Those that can move the height curve of their plot and species: all but a stray few among thousands."""
-    height, dbh, is_slip = pl.col("height"), pl.col("dbh"), pl.col("is_slip")
-    effect = (pl.max_horizontal(height, height.mean()) * is_slip).sum() / height.sum()
-    effect = effect.over([name for name in ("stratum", "plot", "visit", "species") if name in trees] or pl.lit(0))
-    is_far = dbh > dbh.filter(~is_slip, height > 0).max()  # there, one tree sets the curve
-    moves = trees.with_columns(is_slip=slips).select((is_slip & ((effect > NO_EFFECT) | is_far)).fill_null(False))
-    return moves.to_series().to_numpy()
+def without_slips(trees: "Trees") -> "Trees":
+    """The trees for a fit: each dbh or height that is a slip is set aside and named, unless its row was confirmed."""
+    if trees.is_sifted or "height" not in trees.table:
+        return trees
+    table, faults = trees.table, Faults(trees.table["row"].to_numpy())
+    for name, is_slip in plain_slips(trees.table, trees.plan.options.confirm).items():
+        faults.add(is_slip, say("the {name} looks like a slip", name=name), partial(tree_sizes, trees.table))
+        if is_slip.any():
+            table = table.with_columns(pl.when(~pl.Series(is_slip)).then(name).alias(name))
+    if not faults.found:
+        return replace(trees, is_sifted=True)
+    note = slips_note(np.unique(faults.rows[faults.mask()]).tolist())
+    return replace(trees.listing(faults), table=table, reading=(*trees.reading, note), is_sifted=True)
 
 
 def tree_sizes(trees: pl.DataFrame, at: int) -> str:
@@ -86,10 +100,17 @@ def tree_sizes(trees: pl.DataFrame, at: int) -> str:
     return ", ".join(str(Size(row[name], unit)) for name, unit in (("dbh", "cm"), ("height", "m")) if row.get(name))
 
 
-def far_too_thick(dbh: FloatArray, height: FloatArray) -> IntArray:
-    """The quickest of the tests, which every table of trees gets. Either size may be NaN."""
+def slip_notes(sizes: Mapping[str, FloatArray], rows: IntArray, plan: ReadingPlan) -> list[str]:
+    """For the account of any reading: the rows that the quickest of the tests finds."""
+    dbh = sizes.get("dbh", np.empty(0))
     some = dbh[:: (step := 1 + len(dbh) // _SAMPLE)]
-    return _too_thick(dbh, height, _edge(some), step) if len(some := some[some > 0]) >= _FEWEST else NOWHERE
+    if len(some := some[some > 0]) < _FEWEST:
+        return []
+    found = _too_thick(dbh, sizes.get("height", np.broadcast_to(np.nan, len(dbh))), _edge(some), step)
+    if not len(named := np.setdiff1d(rows[found], plan.options.confirm)):
+        return []
+    where = {"header": plan.header("dbh"), "rows": rows_named(named)}
+    return [say("The decimal point may have slipped in {header!r}, {rows}.", **where)]
 
 
 def _edge(dbh: FloatArray) -> float:
