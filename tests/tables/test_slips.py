@@ -7,6 +7,7 @@ from polars import col
 
 import stemwise as sw
 from stemwise.core.errors import Question
+from stemwise.stand.design.slips import require_small
 from stemwise.tables.checks.slipped_sizes import without_slips
 
 DBH = np.linspace(10, 48, 40)
@@ -59,6 +60,15 @@ def test_one_slip_among_thousands_is_set_aside_too():
     many = pl.concat([TREES] * 60)
     for name, factor in (("height", 3.2), ("dbh", 10)):
         assert without_slips(sw.read_trees(times(many, name, [30], factor))).set_aside["row"].to_list() == [31]
+
+
+def test_a_slip_among_the_stems_of_one_row_moves_the_total_by_that_stem_alone():
+    stems = pl.DataFrame({"row": [2, 2, 3], "dbh": [200.0, 20.0, 20.0], "expanded_area": [100.0, 5_000.0, 14_900.0]})
+    stems = stems.with_columns(status=pl.lit("live"), stratum_index=0, height=20.0, baf=pl.lit(None, pl.Float64))
+    slip = stems.select("row", "dbh", "height", dbh_correction=0.1, height_correction=1.0, is_slip=True).head(1)
+    assert "moves no total by 1%: row 2." in require_small(slip, [stems], np.ones(1))[0]  # 99 of 19,901
+    with pytest.raises(Question, match="by 2%: row 2"):  # 99 of 5,001
+        require_small(slip, [stems.head(2)], np.ones(1))
 
 
 def test_giants_are_kept():

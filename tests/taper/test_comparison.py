@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import stemwise as sw
 from stemwise.core.blocks.kinds import Table
+from stemwise.core.errors import Question
 from stemwise.report.taper import model_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.core.errors.StemwiseWarning")
@@ -78,6 +79,10 @@ def test_a_model_that_fails_is_a_row_and_the_rest_go_on(stems):
 def test_every_small_field_sample_fits(field_data):
     for path in sorted((field_data / "taper_small").glob("*.csv")):
         stems = sw.read_stems(path)
+        if path.stem == "brazil_eucalyptus_huber":  # its stems end bluntly, at about 40% of their dbh
+            with pytest.raises(Question, match="commercial height") as asked:
+                stems.require_total_heights()
+            stems = sw.read_stems(path, confirm=asked.value.answers[0].option.value)
         table = sw.compare_taper(stems, ["auto", "equations"], folds=2).table
         assert table["rank"].null_count() == 0, path.name
 

@@ -11,7 +11,7 @@ from stemwise.core.results.glossary import GLOSSARY, Quantity
 from stemwise.core.units import Unit, shown
 from stemwise.report.parts.page import Section
 from stemwise.tables.any_table import PlainTable
-from stemwise.tables.checks.suspects import diameter_column
+from stemwise.tables.checks.profiles import diameter_column
 from stemwise.tables.columns.schema import MEASURED
 from stemwise.tables.columns.status import is_broken
 from stemwise.tables.stems import Stems

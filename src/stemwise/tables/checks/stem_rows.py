@@ -6,7 +6,7 @@ import polars as pl
 from stemwise.core.arrays import BoolArray, IntArray
 from stemwise.core.messages import say
 from stemwise.tables.checks.faults import Faults, placed, sized
-from stemwise.tables.checks.suspects import stem_slips
+from stemwise.tables.checks.slipped_sizes import stem_slips
 from stemwise.tables.columns.reader import Columns
 from stemwise.tables.columns.schema import DIAMETERS
 from stemwise.tables.layout.row_groups import last_marked

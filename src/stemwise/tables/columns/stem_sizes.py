@@ -10,7 +10,7 @@ from stemwise.core.messages import Option, say, sentences
 from stemwise.core.units import Size
 from stemwise.tables.checks.faults import Faults
 from stemwise.tables.checks.likely_units import require_plausible
-from stemwise.tables.checks.suspects import AT_BREAST_HEIGHT
+from stemwise.tables.checks.profiles import AT_BREAST_HEIGHT
 from stemwise.tables.checks.tree_numbers import agreed_value, in_stems_with
 from stemwise.tables.columns.reader import Columns
 from stemwise.tables.columns.roles import missing_column

@@ -23,6 +23,8 @@ from stemwise.tables.wording import at_row
 _SEPARATORS = {",": say("commas"), ";": say("semicolons"), "\t": say("tabs"), "|": say("bars"), " ": say("spaces")}
 _PIECE_CHARACTERS = 2**21  # small pieces reuse their memory, which is faster than decoding a large file at once
 _SAMPLE_BYTES = 2**22
+_SPARE_BYTES = 1000  # read beyond the sample, in search of a character's end
+_LINES_IN_A_CELL = 1000  # a quotation that goes on for longer was never closed
 _SURPLUS = "\0"  # the header of a spare column, which catches rows with too many cells
 _QUOTES_HINT = say('Look for a quotation mark (") that is not closed, or save the file again from a spreadsheet.')
 
@@ -69,7 +71,7 @@ def _joined(pieces: list[CellBlock], is_whole: bool) -> CellBlock:
 
 def _sample(file: BinaryIO) -> bytes:
     sample = file.read(_SAMPLE_BYTES)
-    while sample[-1:] >= b"\x80" and len(sample) < _SAMPLE_BYTES + 999 and (more := file.read(2)):
+    while sample[-1:] >= b"\x80" and len(sample) < _SAMPLE_BYTES + _SPARE_BYTES and (more := file.read(2)):
         sample += more  # so as not to end inside a character
     return sample
 
@@ -132,7 +134,7 @@ def _whole_rows(file: TextIO) -> str:
     text = file.read(_PIECE_CHARACTERS) + file.readline(_PIECE_CHARACTERS)
     inside_quotes = '"' in text and text.count('"') % 2 == 1
     rest: list[str] = []
-    while inside_quotes and len(rest) < 1000 and (line := file.readline(_PIECE_CHARACTERS)):
+    while inside_quotes and len(rest) < _LINES_IN_A_CELL and (line := file.readline(_PIECE_CHARACTERS)):
         rest.append(line)
         inside_quotes = line.count('"') % 2 == 0
     return text + "".join(rest)

@@ -16,6 +16,7 @@ from stemwise.core.messages import say
 
 Write = Callable[[pl.DataFrame], None]
 SHEET_ROWS = 1_048_575  # all that Excel holds under a header
+_SIXTEEN_DIGITS = 1e15  # Excel keeps 15
 
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe stops it, and the reader takes it off.
 _RUNS = r"'*[=+\-@\t\r]"
@@ -144,7 +145,7 @@ def _sheet_cells(column: pl.Series) -> pl.Series:
     if not column.dtype.is_numeric():
         return column.cast(pl.String)
     numbers = column.cast(pl.Float64)
-    if column.dtype.is_integer() and (numbers.abs() >= 1e15).any():
+    if column.dtype.is_integer() and (numbers.abs() >= _SIXTEEN_DIGITS).any():
         return column.cast(pl.String)
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 

@@ -16,8 +16,10 @@ from stemwise.tables.wording import rows_named
 
 _FOOT_ROWS = 20
 _LONGEST_SUMMED = 20_000  # longer tables are exports, to which nobody has added totals
-_ALSO_CLASSES = ("media", "average", "mean", "mittel")
-_TOTALS = ("total", "totals", "totais", "totales", "summe", "gesamt")
+_FEWEST_SUMMED = 3  # one or two numbers can add up to the next by chance
+_LARGEST_SUMMED = 1e99  # sums of larger numbers could overflow
+_MOSTLY = 0.9  # of a column's cells; a column of numbers may hold a few words
+_LONGER_LABEL = 5  # characters by which a label may exceed those above it
 _LABEL_COLUMNS = 4  # a summary between the data is named in one of the first few
 
 
@@ -50,19 +52,24 @@ def data_rows(cells: pl.DataFrame, first_row: int, is_last: bool) -> tuple[pl.Da
     return cells.filter(keep), rows[keep], (note,) if len(other) else ()
 
 
+def _listed(topic: str) -> set[str]:
+    return {normalised(word) for word in words(vocabulary()[topic])}
+
+
 def _blank_and_subtotal_rows(cells: pl.DataFrame) -> tuple[IntArray, IntArray]:
     """Only rows whose first cell hints at it are looked at whole, which keeps large clean files fast."""
     first = cells.to_series()
     hinted = (first < "!") | (first == first.name)  # spaces sort before every other character
-    if (first >= "S").any():
-        hinted |= first.str.contains("^(?i-u:total|subtotal)")
+    subtotals = "|".join(sorted(_listed("subtotals")))
+    if (first >= subtotals[0].upper()).any():
+        hinted |= first.str.contains(f"^(?i-u:{subtotals})")
     at = np.flatnonzero(hinted.fill_null(True).to_numpy())
     if not len(at):
         return at, at
     text = [column.gather(at).str.strip_chars().fill_null("") for column in cells.get_columns()]
     empty = np.array([(column == "").to_numpy() for column in text])
     repeated = np.array([(column == column.name).to_numpy() for column in text])
-    subtotal = text[0].str.contains(r"(?i)^(sub)?total\b").to_numpy() & empty.any(axis=0)
+    subtotal = text[0].str.contains(rf"(?i)^({subtotals})\b").to_numpy() & empty.any(axis=0)
     blank = empty.all(axis=0)
     return at[blank], at[~blank & (subtotal | (repeated | empty).all(axis=0))]
 
@@ -77,10 +84,12 @@ def _summaries_between(cells: pl.DataFrame) -> list[int]:
         if not is_named.any():
             continue
         is_number = plain.filter(~is_named).str.contains(r"^\d[\d.,]*$").drop_nulls()
-        among_numbers = is_number.sum() > 0.9 * len(is_number)
+        among_numbers = is_number.sum() > _MOSTLY * len(is_number)
         for at in is_named.arg_true():
             row = [(cell or "").strip() for cell in cells.row(at)]
-            is_total = bool({*normalised(row[place]).split("_")} & {*_TOTALS}) and not any(row[:place]) and "" in row
+            is_total = (
+                bool({*normalised(row[place]).split("_")} & _listed("totals")) and not any(row[:place]) and "" in row
+            )
             # The rows of a plot or class of that name would follow each other.
             is_alone = row[place] not in (column[max(at - 1, 0) : at].to_list() + column[at + 1 : at + 2].to_list())
             if is_alone and (is_total or (among_numbers and sum(map(bool, row[:place])) < _LABEL_COLUMNS - 1)):
@@ -104,26 +113,30 @@ def _is_summary(row: dict[int, str], above: pl.DataFrame) -> bool:
     column, cell = next(iter(row.items()))
     if number_in(cell) is not None:
         return column > 0 and _restates(row, above, math.fsum)  # totals with no label
-    is_total = normalised(cell).split("_")[0] in _TOTALS
-    if not (is_total or normalised(cell) in map(normalised, words(vocabulary()["summaries"]))) or is_missing(cell):
+    is_total = normalised(cell).split("_")[0] in _listed("totals")
+    if not (is_total or normalised(cell) in _listed("summaries")) or is_missing(cell):
         return False
     labels = above.to_series(column).drop_nulls().str.strip_chars()
     if cell in labels:
         return False
     # Among other words, and with every cell filled, it may be a class such as 'average'. Then the numbers decide.
-    may_be_data = normalised(cell) in _ALSO_CLASSES and len(row) == above.width and labels.str.contains(r"^\p{L}").any()
+    may_be_data = (
+        normalised(cell) in _listed("summaries_or_classes")
+        and len(row) == above.width
+        and labels.str.contains(r"^\p{L}").any()
+    )
     return not may_be_data or _restates(row, above, fmean)
 
 
 def _restates(row: dict[int, str], above: pl.DataFrame, statistic: Callable[[list[float]], float]) -> bool:
     """Whether a statistic of the columns gives all the numbers in the row, but for rounding."""
     stated = {column: value for column, cell in row.items() if (value := number_in(cell)) is not None}
-    if not stated or not 3 <= len(above) <= _LONGEST_SUMMED:
+    if not stated or not _FEWEST_SUMMED <= len(above) <= _LONGEST_SUMMED:
         return False
     for column, value in stated.items():
         found = (number_in(cell) for cell in above.to_series(column).drop_nulls())
-        numbers = [number for number in found if number is not None and abs(number) < 1e99]
-        if len(numbers) < 3 or not math.isclose(statistic(numbers), value, rel_tol=0.005):
+        numbers = [number for number in found if number is not None and abs(number) < _LARGEST_SUMMED]
+        if len(numbers) < _FEWEST_SUMMED or not math.isclose(statistic(numbers), value, rel_tol=0.005):
             return False
     return True
 
@@ -133,4 +146,4 @@ def _is_remark(row: dict[int, str], above: pl.DataFrame) -> bool:
     (column, cell), *others = row.items()
     if others or not (len(cell.split()) > 2 or cell.startswith(("#", "*", "```")) or ": " in cell):
         return False
-    return cell.startswith("```") or not (above.to_series(column).str.len_chars() + 5 >= len(cell)).any()
+    return cell.startswith("```") or not (above.to_series(column).str.len_chars() + _LONGER_LABEL >= len(cell)).any()

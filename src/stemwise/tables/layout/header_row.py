@@ -14,6 +14,7 @@ from stemwise.tables.formats.writing import unguarded
 from stemwise.tables.wording import SAVE_AGAIN
 
 HEAD_ROWS = 60  # the header is looked for among these
+_MOST_LOOKED_UP = 200  # cells in a row; in a wider one their number decides, and looking them up is slow
 Row = Sequence[str | None]
 Cells = dict[int, str]  # a row's filled cells, by column
 
@@ -31,7 +32,10 @@ class HeaderRows:
     def form(self) -> tuple[str, ...]:
         rows = [self.row, self.row + 1] if self.is_merged else [self.row]
         header = say_count("header in row {rows}", "header in rows {rows}", count=len(rows), rows=rows)
-        return (header,) * (rows != [1]) + (say("units in row {row}", row=self.last_row),) * bool(self.units)
+        form = [] if rows == [1] else [header]
+        if self.units:
+            form.append(say("units in row {row}", row=self.last_row))
+        return tuple(form)
 
 
 def find_header_rows(head: Sequence[Row], source: str) -> HeaderRows:
@@ -54,7 +58,7 @@ def find_header_rows(head: Sequence[Row], source: str) -> HeaderRows:
     def merit(i: int) -> tuple[float, bool, int]:
         used_below = set().union(*filled[i + 1 :]) or filled[i].keys()
         named = {cell for at, cell in names[i].items() if at in used_below}
-        known = sum(is_known(split_header(cell)[0]) for cell in named) if len(named) < 200 else 0
+        known = sum(is_known(split_header(cell)[0]) for cell in named) if len(named) < _MOST_LOOKED_UP else 0
         tops_numbers = i + 1 < len(head) and bool(numeric[i + 1] or is_units(i + 1))
         return len(named) + known / 2 - len(numeric[i]), tops_numbers, -i
 

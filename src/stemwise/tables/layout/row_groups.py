@@ -5,6 +5,8 @@ import polars as pl
 
 from stemwise.core.arrays import BoolArray, IntArray
 
+_SHORTEST_PAGE = 5  # runs on a printed page, at whose top a value is written again
+
 
 def changes(*keys: pl.Series) -> BoolArray:
     """Whether each row differs from the one above it in any key."""
@@ -38,7 +40,7 @@ def is_written_once(filled: BoolArray, starts: BoolArray) -> bool:
     A few values may be written again, as at the top of a new page.
     """
     written, again = np.count_nonzero(filled), np.count_nonzero(filled & ~starts)
-    return bool(len(filled) > 2 and len(filled) >= 2 * written and filled[0] and 5 * again <= written)
+    return bool(len(filled) > 2 and len(filled) >= 2 * written and filled[0] and _SHORTEST_PAGE * again <= written)
 
 
 def label_codes(labels: pl.Series) -> IntArray:

@@ -16,9 +16,11 @@ from stemwise.tables.columns.words import meanings, squeezed, unit_named, withou
 from stemwise.tables.options import ReadOptions
 
 _STATION = re.compile(
-    r"(?i)(\D{0,30}?)[\s_@(]*(?:at )?(\d{1,4}(?:[.,_]\d{1,3})?)[\s_]*(%|pct|[cd]?m|ft)?\)?[\s_]*(ub|sc|ob|cc)?"
+    r"(?i)(\D{0,30}?)[\s_@(]*(?:at )?(\d{1,4}(?:[.,_]\d{1,3})?)[\s_]*(%|pct|[cd]?m|ft)?\)?[\s_]*"
+    r"(?P<side>ub|sc|ob|cc)?"
 )
-_FEWEST_STATIONS = 3
+_FEWEST_STATIONS = 3  # two numbered diameters are more often two readings of dbh
+_TIP = 100  # percent of the height
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,8 @@ def _station(table: PlainTable, header: str) -> Station | None:
     role = "d" if is_diameter else meanings("headers").get(key)
     if role not in ("d", "d_ub", "bark"):
         return None
-    role = "d_ub" if (parts[4] or "").lower() in ("ub", "sc") else role
+    if (parts["side"] or "").lower() in ("ub", "sc"):
+        role = "d_ub"
     stated = table.stated_unit(header)
     position = float(re.sub("[,_]", ".", parts[2]))
     return Station(header, role, position, parts[3] and unit_named(parts[3]), (stated and unit_named(stated)) or unit)
@@ -75,7 +78,7 @@ def lengthened(table: PlainTable, stations: list[Station], options: ReadOptions)
         long[name] = pl.concat(cells).gather(place * len(table.rows) + tree).alias(name)
         values, unreadable = table.number_reader.read(long[name], lambda at: table.rows[tree[at]])
         if role != "bark":  # an empty cell or a zero is a height that the tree does not reach
-            measured |= (np.abs(values) > 0) | ((values == 0) & is_relative & (positions == 100))
+            measured |= (np.abs(values) > 0) | ((values == 0) & is_relative & (positions == _TIP))
             measured[unreadable] = True
         roles[role], units[name] = (name,), _only({station.unit for station in own} - {None}, table) or "cm"
     measured[:: len(places)] |= ~measured.reshape(-1, len(places)).any(axis=1)  # to be listed as set aside
