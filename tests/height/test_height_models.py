@@ -9,7 +9,8 @@ from scipy.optimize import curve_fit
 import stemwise as sw
 from stemwise.cli.app import main
 from stemwise.height.catalogue import CURVES
-from stemwise.height.rows import standard_rows, with_stand_inputs
+from stemwise.height.rows import standard_rows, with_weights
+from stemwise.height.stand_inputs import with_stand_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.core.errors.StemwiseWarning")
 GRID = pl.DataFrame({"dbh": np.geomspace(0.5, 200, 80)})
@@ -68,7 +69,8 @@ def test_stand_inputs_come_from_each_plots_thickest_trees():
         }
     )
     names = ("dominant_height", "dominant_dbh", "stocking", "basal_area")
-    found = with_stand_inputs(standard_rows(table), names, 1.3).select(names)
+    read = sw.read_trees(table)
+    found = with_stand_inputs(standard_rows(with_weights(read.table, read)), names, 1.3).select(names)
     assert found.row(0) == pytest.approx((25, 35, 200, 50 * np.pi * (0.2**2 + 0.15**2 + 0.1**2 + 0.05**2)))
     assert found.row(4)[:2] == (14, 15)
 

@@ -20,7 +20,8 @@ from stemwise.height.fitting import MODELS, fit_named, measured_trees
 from stemwise.height.mixed.curve import MIN_HEIGHTS
 from stemwise.height.model import HeightModel
 from stemwise.height.predictors import Predictor
-from stemwise.height.rows import PLOT, read_heights, standard_rows
+from stemwise.height.rows import PLOT, joined_labels, plot_codes, read_heights, standard_rows, whole_plots, with_weights
+from stemwise.height.stand_inputs import OF_DENSITY, OF_DOMINANTS, has_density
 from stemwise.learn.folds import ALWAYS_TRAINS, assign_folds
 from stemwise.learn.registry import LEARNERS
 from stemwise.modelling.comparison import cross_predict
@@ -28,7 +29,7 @@ from stemwise.modelling.ranking import Ranking, rank_models
 from stemwise.modelling.registry import name_list
 from stemwise.modelling.statistics import training_criteria
 from stemwise.tables.any_table import TableLike
-from stemwise.tables.layout.row_groups import label_codes
+from stemwise.tables.columns.schema import tree_key
 from stemwise.tables.options import ReadKeywords
 from stemwise.trees.standing import numbers
 
@@ -99,16 +100,17 @@ def compare_height(
     >>> best = sw.compare_height(sw.example_plots(), ["naslund", "mixed"]).best
     """
     read = read_heights(trees, name_list(models) or ["default"], **reading)
-    rows, breast_height = standard_rows(read.table), read.breast_height
+    weighed = with_weights(read.table, read)
+    rows, breast_height = standard_rows(weighed), read.breast_height
     places = np.flatnonzero(measured_trees(rows, breast_height, 2 * MIN_HEIGHTS))
     unit, groups, fold = _split(rows[places], hold_out, folds, test_share, seed)
     names = MODELS.names(models, rows.columns, partial(_suits, rows, unit))
-    fit = partial(fit_named, table=read.table, breast_height=breast_height, seed=seed)
+    fit = partial(fit_named, table=weighed, breast_height=breast_height, seed=seed)
     with workers(1) if len(places) < _FEW_HEIGHTS and LEARNERS.keys().isdisjoint(names) else nullcontext():
-        trials = cross_predict(partial(_predict_fold, fit, read.table, places), names, fold, fit_all=fit)
+        trials = cross_predict(partial(_predict_fold, fit, weighed, places), names, fold, fit_all=fit)
     fits, observed = {each.name: each.fitted for each in trials if each.fitted}, numbers(rows[places], "height")
     details = {
-        name: {"note": fault, **_training_figures(model.predictor, model.prepared(read.table)[places])}
+        name: {"note": fault, **_training_figures(model.predictor, model.prepared(weighed)[places])}
         for name, (model, fault) in fits.items()
     }
     faults = {name: fault for name, (_, fault) in fits.items() if fault}
@@ -134,15 +136,17 @@ def _training_figures(predictor: Predictor, rows: pl.DataFrame) -> dict[str, flo
 def _split(
     measured: pl.DataFrame, unit: str | None, folds: int, test_share: float | None, seed: int
 ) -> tuple[str, IntArray, IntArray]:
-    """What is held out, the groups by which ties are judged, and each tree's fold."""
-    plots, count = label_codes(measured[PLOT]), measured[PLOT].drop_nulls().n_unique()
+    """What is held out, the groups by which ties are judged, and each tree's fold. Visits stay together."""
+    labels = whole_plots(measured)
+    plots, count = plot_codes(labels), labels.drop_nulls().n_unique()
     unit = unit or ("plots" if count >= MIN_PLOTS_TO_HOLD_OUT else "trees")
     require_choice(say("unit to hold out"), unit, UNITS)
     if unit == "plots" and count < 2:
         raise DataError(say("Holding out plots needs at least 2 with heights, and there are {count}.", count=count))
-    # The stems of a forked tree share its label, and stay together.
-    labels = pl.concat_str(pl.col(PLOT).fill_null(""), "tree", separator="\x1f") if "tree" in measured else None
-    trees = np.arange(len(measured)) if labels is None else label_codes(measured.select(labels).to_series())
+    trees = np.arange(len(measured))
+    if "tree" in measured:  # the stems of a forked tree share its label, and stay together
+        key = [name for name in tree_key(measured, across_visits=True) if name != "stem"]
+        trees = plot_codes(measured.select(pl.when(pl.col("tree").is_not_null()).then(joined_labels(key))).to_series())
     groups, strata = (plots, None) if unit == "plots" else (trees, plots if count else None)
     fold = assign_folds(groups, folds, test_share=test_share, strata=strata, seed=seed, unit=UNITS[unit])
     return unit, plots if count >= MIN_PLOTS_TO_HOLD_OUT else groups, fold
@@ -154,9 +158,9 @@ def _suits(rows: pl.DataFrame, unit: str, name: str) -> bool:
         return name != "auto"
     absent = {column for column in CURVES[name].formula.inputs if column in STAND_INPUTS and column not in rows}
     has_plots = rows[PLOT].drop_nulls().n_unique() > 1
-    if absent & {"stocking", "basal_area"} and not rows["plot_area"].count():
+    if absent & OF_DENSITY and not has_density(rows):
         return False
-    return not absent & {"dominant_height", "dominant_dbh"} or (unit == "trees" and has_plots)
+    return not absent & OF_DOMINANTS or (unit == "trees" and has_plots)
 
 
 def _predict_fold(

@@ -9,6 +9,7 @@ from stemwise.core.errors import warn
 from stemwise.core.messages import say_count
 from stemwise.core.results.frames import declare
 from stemwise.core.units import Size
+from stemwise.height.rows import COUNT, EXPANSION
 from stemwise.tables.trees import Trees
 from stemwise.trees.outputs import carried
 
@@ -44,7 +45,13 @@ def finished(batches: Iterable[Filled], dbh_range: tuple[float, float]) -> Itera
         is_far |= not outside.is_between(dbh_range[0] / _FAR_OUTSIDE, dbh_range[1] * _FAR_OUTSIDE).all()
         rows, own = carried(trees)
         copies = set(trees.table.columns) - set(rows.columns)
-        yield trees, declare(filled.drop(copies), own=own - {"height_sd", "height_low", "height_high"})
+        yield (
+            trees,
+            declare(
+                filled.drop(*copies, COUNT, EXPANSION, strict=False),
+                own=own - {"height_sd", "height_low", "height_high"},
+            ),
+        )
     if is_far:
         warn_of_extrapolation(count, dbh_range)
 

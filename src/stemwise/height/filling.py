@@ -11,7 +11,7 @@ from stemwise.core.messages import say, sentences
 from stemwise.height.filled_rows import filled_table, finished
 from stemwise.height.mixed.calibration import HeightFiller, calibrated_filler
 from stemwise.height.model import HeightModel
-from stemwise.height.rows import further_columns, measured_only, sifted
+from stemwise.height.rows import further_columns, measured_only, sifted, with_weights
 from stemwise.modelling.covariates import require_use_of_named
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.options import ReadKeywords
@@ -52,7 +52,7 @@ def fill_heights(
     >>> sw.fill_heights(sw.example_plots())["height"].null_count()
     0
     """
-    inputs = () if model is None else _height_model(model).predictor.inputs
+    inputs = ("plot_dbh",) if model is None else _height_model(model).predictor.inputs
     read = sifted(read_trees(trees, optional=further_columns(inputs), **reading))
     require_use_of_named(reading, inputs, [model.name if model else "mixed"])
     table = measured_only(read)
@@ -63,7 +63,7 @@ def fill_heights(
         none, sizes = np.full(len(table), np.nan), (0, np.inf)
         batches = finished([(read, filled_table(table, none, sizes, sd=none, low=none, high=none))], sizes)
     else:
-        filler = calibrated_filler([table], read.breast_height, seed=seed)
+        filler = calibrated_filler([with_weights(table, read, inputs)], read.breast_height, seed=seed)
         if said := sentences(*filler.curve.fit.cautions):
             warn(said)
         batches = filler.fill_batches([read], level)

@@ -15,7 +15,7 @@ from stemwise.height.mixed.curve import MIN_HEIGHTS, fit_mixed_curve, plot_sums,
 from stemwise.height.model import HeightModel
 from stemwise.height.plausibility import shape_fault
 from stemwise.height.predictors import Predictor, fit_catalogue_curve, fit_height_learner
-from stemwise.height.rows import PLOT, is_measured, read_heights, standard_rows
+from stemwise.height.rows import PLOT, inputs_of, is_measured, read_heights, standard_rows, with_weights
 from stemwise.height.typed import fit_typed, height_relation
 from stemwise.learn.registry import LEARNERS
 from stemwise.modelling.registry import Candidate, Registry
@@ -52,7 +52,7 @@ def fit_height(trees: TableLike, model: str = "auto", *, seed: int = 0, **readin
     >>> heights = sw.fit_height(sw.example_plots(), "naslund").predict({"dbh": [20, 30]})
     """
     read = read_heights(trees, [model], **reading)
-    return fit_named(model, read.table, read.breast_height, seed)[0]
+    return fit_named(model, with_weights(read.table, read, inputs_of([model])), read.breast_height, seed)[0]
 
 
 def fit_named(name: str, table: pl.DataFrame, breast_height: float, seed: int) -> tuple[HeightModel, str]:

@@ -19,7 +19,7 @@ from stemwise.height.filled_rows import Filled, filled_table, finished, warn_of_
 from stemwise.height.listing import height_listing
 from stemwise.height.mixed.curve import MixedCurve
 from stemwise.height.predictors import Predictor
-from stemwise.height.rows import further_columns, measured_only, sifted, standard_rows
+from stemwise.height.rows import further_columns, measured_only, sifted, standard_rows, with_weights
 from stemwise.height.typed import TypedCurve
 from stemwise.modelling.intervals import Interval
 from stemwise.modelling.model import BATCH_ROWS, Model, Predictions
@@ -93,7 +93,7 @@ class HeightModel(Model, kind="height_model"):
         --------
         >>> heights = sw.fit_height(sw.example_plots(), "naslund").predict({"dbh": [20, 30]})
         """
-        table = read_trees(table, optional=further_columns(self.predictor.inputs), **reading).table
+        table = self._read(table, reading)
         return self._checked(table, self.heights(table, calibrate))
 
     def interval(
@@ -117,7 +117,7 @@ class HeightModel(Model, kind="height_model"):
         --------
         >>> height, low, high = sw.fit_height(sw.example_plots(), "mixed").interval({"dbh": [20, 30]}, level=0.9)
         """
-        table = read_trees(table, optional=further_columns(self.predictor.inputs), **reading).table
+        table = self._read(table, reading)
         blank = table.with_columns(height=pl.lit(None, pl.Float64))
         filled = self.filler([table if calibrate else blank]).fill(blank, level)
         height, low, high = filled.select("height", "height_low", "height_high").to_numpy().T
@@ -139,7 +139,7 @@ class HeightModel(Model, kind="height_model"):
     def fill_batches(self, read: Callable[[], Iterable[Trees]], level: float = 0.95) -> Iterator[Filled]:
         """Each batch with its gaps filled. `read` starts a pass over the table, and may run twice."""
         if isinstance(self.predictor, MixedCurve):
-            return self.filler(measured_only(sifted(trees)) for trees in read()).fill_batches(read(), level)
+            return self.filler(self._weighed(sifted(trees)) for trees in read()).fill_batches(read(), level)
         return finished(self._filled_by_curve(read()), self.dbh_range)
 
     def filler(self, batches: Iterable[pl.DataFrame]) -> "HeightFiller":
@@ -196,6 +196,13 @@ class HeightModel(Model, kind="height_model"):
     def _coefficient_tables(self) -> list[pl.DataFrame]:
         return [self.predictor.equation[1].table()] if self.predictor.equation else []
 
+    def _read(self, table: TableLike, reading: ReadKeywords) -> pl.DataFrame:
+        trees = read_trees(table, optional=further_columns(self.predictor.inputs), **reading)
+        return with_weights(trees.table, trees, self.predictor.inputs)
+
+    def _weighed(self, trees: Trees) -> pl.DataFrame:
+        return with_weights(measured_only(trees), trees, self.predictor.inputs)
+
     def _checked(self, table: pl.DataFrame, heights: FloatArray) -> FloatArray:
         self.warn_of_cautions()
         dbh = numbers(standard_rows(table), "dbh")
@@ -209,7 +216,7 @@ class HeightModel(Model, kind="height_model"):
         # Stand inputs come from whole plots, which a batch may split, so such a curve takes all rows at once.
         needs_plots = not set(STAND_INPUTS).isdisjoint(self.predictor.inputs)
         for parts in [list(batches)] if needs_plots else ([trees] for trees in batches):
-            heights = self.heights(table := pl.concat(map(measured_only, parts)))
+            heights = self.heights(table := pl.concat(map(self._weighed, parts)))
             heights = np.where(np.isfinite(heights) & (heights >= self.breast_height), heights, np.nan)
             filled = filled_table(table, heights, self.dbh_range)
             for trees in parts:

@@ -15,7 +15,8 @@ from stemwise.formula.expression import substitute
 from stemwise.formula.listing import Listing, NotExportable
 from stemwise.formula.vectors import constants, equal
 from stemwise.height.catalogue import HeightCurve
-from stemwise.height.rows import PLOT, is_measured, with_stand_inputs
+from stemwise.height.rows import is_measured, whole_plots
+from stemwise.height.stand_inputs import with_stand_inputs
 from stemwise.learn.base import Learner
 from stemwise.learn.registry import fit_learner
 from stemwise.solve.hypotheses.nesting import FittedFormula
@@ -122,7 +123,8 @@ def fit_catalogue_curve(curve: HeightCurve, rows: pl.DataFrame, breast_height: f
         formula = formula.fixing({"breast_height": breast_height})
     rows = with_stand_inputs(rows, formula.inputs, breast_height).filter(is_measured(breast_height))
     inputs = {name: numbers(rows, name) for name in formula.inputs}
-    clusters = label_codes(rows[PLOT]) if rows[PLOT].n_unique() >= MIN_PLOTS_FOR_ROBUST_ERRORS else None
+    plots = whole_plots(rows)
+    clusters = label_codes(plots) if plots.n_unique() >= MIN_PLOTS_FOR_ROBUST_ERRORS else None
     return FittedCurve(formula, fit_formula(formula, inputs, numbers(rows, "height"), clusters=clusters, seed=seed))
 
 

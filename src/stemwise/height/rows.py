@@ -9,23 +9,24 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from stemwise.core.errors import DataError, warn
+from stemwise.core.arrays import IntArray
+from stemwise.core.errors import warn
 from stemwise.core.messages import say
-from stemwise.core.units import HECTARE
 from stemwise.height.catalogue import CURVES, STAND_INPUTS
 from stemwise.modelling.covariates import STAND_COVARIATES, require_use_of_named
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.checks.slipped_sizes import without_slips
+from stemwise.tables.columns.schema import plot_key
+from stemwise.tables.layout.row_groups import label_codes
 from stemwise.tables.options import ReadKeywords
 from stemwise.tables.trees import Trees, read_trees
 from stemwise.trees.standing import ends_at_break
-from stemwise.trees.weights import DOMINANTS_PER_HA
+from stemwise.trees.weights import WEIGHTS, row_weights
 
-PLOT = "plot_key"
-DOMINANT_SHARE = 0.2  # of a plot's trees, where its area is not given
+PLOT, COUNT, EXPANSION = "plot_key", "row_count", "row_expansion"  # working columns
 _NULLS = [
     *(pl.Series(name, [None], pl.String) for name in ("plot", "species", "status")),
-    *(pl.Series(name, [None], pl.Float64) for name in ("height", "plot_area")),
+    pl.Series("height", [None], pl.Float64),
 ]
 _POSITIVE_DBH = pl.when(pl.col("dbh") > 0).then("dbh")
 _IS_LIVE = (pl.col("status").fill_null("live") == "live").alias("is_live")
@@ -35,14 +36,26 @@ def read_heights(
     table: TableLike, models: Sequence[str] = (), *, warns: bool = True, **reading: Unpack[ReadKeywords]
 ) -> Trees:
     """Trees to fit to, with the covariates that these models, formulas or sets of models can use."""
-    used = set[str]()
-    for model in map(str, models):
-        inputs = CURVES[model].formula.inputs if model in CURVES else re.findall(r"\w+", model)
-        used.update(STAND_INPUTS if model in ("default", "all") else inputs)
+    used = inputs_of(models)
     trees = read_trees(table, required=("dbh", "height"), optional=further_columns(used), **reading)
     if models:
         require_use_of_named(reading, used, models)
     return sifted(replace(trees, table=measured_only(trees)).one_row_a_tree(), warns)
+
+
+def inputs_of(models: Sequence[str]) -> set[str]:
+    """The columns that these models, formulas or sets of models may read, among other words."""
+    used = set[str]()
+    for model in map(str, models):
+        if model in CURVES:
+            used.update(CURVES[model].formula.inputs)
+        elif model in ("default", "all"):
+            used.update(STAND_INPUTS)
+        elif model in ("auto", "mixed"):
+            used.add("plot_dbh")
+        else:
+            used.update(re.findall(r"\w+", model))
+    return used
 
 
 def sifted(trees: Trees, warns: bool = True) -> Trees:
@@ -54,8 +67,29 @@ def sifted(trees: Trees, warns: bool = True) -> Trees:
 
 
 def further_columns(inputs: Collection[str] = ()) -> tuple[str, ...]:
-    """To ask the reader for: the covariates among `inputs`, and the height of a break, which no curve may learn."""
-    return ("broken_height", *(name for name in STAND_COVARIATES if name in inputs))
+    """To ask the reader for: the covariates among `inputs`, the weights that they and `plot_dbh` are worked out with,
+    and the height of a break, which no curve may learn.
+    """
+    covariates = [name for name in STAND_COVARIATES if name in inputs]
+    if _needs_expansion(inputs):
+        return ("broken_height", *WEIGHTS, *covariates)
+    if "plot_dbh" in inputs:
+        return ("broken_height", "count", *covariates)
+    return ("broken_height", *covariates)
+
+
+def _needs_expansion(inputs: Collection[str]) -> bool:
+    return any(name in inputs for name in STAND_INPUTS)
+
+
+def with_weights(table: pl.DataFrame, trees: Trees, inputs: Collection[str] = STAND_INPUTS) -> pl.DataFrame:
+    """`table` has the rows of `trees`. They gain the weights that a model with these inputs needs."""
+    if _needs_expansion(inputs):
+        count, expansion = row_weights(trees).get_columns()
+        return with_series(table, count.alias(COUNT), expansion.alias(EXPANSION))
+    if "count" in table and "count" not in trees.headers:  # it is a column of the user's own
+        return table.with_columns(pl.lit(1.0).alias(COUNT))
+    return table
 
 
 def measured_only(trees: Trees) -> pl.DataFrame:
@@ -67,14 +101,45 @@ def measured_only(trees: Trees) -> pl.DataFrame:
 
 
 def standard_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """The table with every column that height models read, null where absent, `plot_key`, `is_live`, `is_broken`."""
-    # Trees left unnamed are often alike (snags, say), so they count as a species.
-    unnamed = [pl.col("species").fill_null("")] if "species" in table else []
+    """The table with every column that height models read, null where absent, and the working columns.
+
+    Those are `PLOT`, `COUNT`, `is_live` and `is_broken`.
+    """
+    added = [plot_label(table).alias(PLOT), _POSITIVE_DBH, _IS_LIVE]
+    if "species" in table:  # trees left unnamed are often alike (snags, say), so they count as a species
+        added.append(pl.col("species").fill_null(""))
+    if COUNT not in table:
+        is_tally = "count" in table and table["count"].dtype.is_numeric()
+        added.append((pl.col("count").cast(pl.Float64).fill_null(1.0) if is_tally else pl.lit(1.0)).alias(COUNT))
     table = with_series(table, *(null.new_from_index(0, len(table)) for null in _NULLS if null.name not in table))
-    # Plot numbers often restart in each stratum.
-    key = pl.col("stratum").fill_null("") + "\x1f" + pl.col("plot") if "stratum" in table else pl.col("plot")
-    key = key + "\x1f" + pl.col("visit").cast(pl.String).fill_null("") if "visit" in table else key
-    return table.with_columns(key.alias(PLOT), *unnamed, _POSITIVE_DBH, _IS_LIVE, is_broken=ends_at_break(table))
+    return table.with_columns(*added, is_broken=ends_at_break(table))
+
+
+def plot_label(table: pl.DataFrame, across_visits: bool = False) -> pl.Expr:
+    """One text for the trees that share a curve, and null for a tree in no plot.
+
+    The subplots of a plot lie in one stand and have few heights each, so they share their plot's curve.
+    """
+    key = [name for name in plot_key(table, across_visits=across_visits) if name != "subplot"]
+    places = [name for name in ("plot", "cluster") if name in key]
+    if not places:
+        return pl.lit(None, pl.String)
+    return pl.when(pl.any_horizontal(pl.col(places).is_not_null())).then(joined_labels(key))
+
+
+def joined_labels(names: Sequence[str]) -> pl.Expr:
+    return pl.concat_str([pl.col(name).cast(pl.String).fill_null("") for name in names], separator="\x1f")
+
+
+def plot_codes(labels: pl.Series) -> IntArray:
+    """As `label_codes`, but in the order of the rows, so that no fold or draw depends on how plots are named."""
+    _, first_rows, codes = np.unique(label_codes(labels), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[codes]
+
+
+def whole_plots(rows: pl.DataFrame) -> pl.Series:
+    """Each row's plot, whatever the visit."""
+    return rows.with_columns(plot_label(rows, across_visits=True).alias(PLOT))[PLOT] if "visit" in rows else rows[PLOT]
 
 
 def with_series(table: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
@@ -103,33 +168,3 @@ def unused_heights(trees: Trees) -> pl.DataFrame:
     )
     own = rows.select("row", tree=pl.col("tree") if "tree" in rows else pl.lit(None, pl.String), reason=reason)
     return pl.concat([trees.set_aside, own], how="diagonal_relaxed").unique("row", keep="first").sort("row")
-
-
-def with_stand_inputs(rows: pl.DataFrame, names: tuple[str, ...], breast_height: float) -> pl.DataFrame:
-    """Add those of the generalized curves' inputs that the table does not give, from each plot's live trees.
-
-    The dominant tree is the mean of the measured trees among the 100 thickest a hectare, or else the thickest measured.
-    """
-    absent = [name for name in names if name in STAND_INPUTS and name not in rows]
-    if not absent:
-        return rows
-    if {"stocking", "basal_area"} & set(absent) and not rows["plot_area"].count():
-        raise DataError(say("This curve needs the stand's density: plot_area, or stocking and basal_area."))
-    if {"dominant_height", "dominant_dbh"} & set(absent) and not rows["height"].count():
-        raise DataError(
-            say("This curve needs each plot's dominant tree: heights, or dominant_height and dominant_dbh.")
-        )
-    live, measured = pl.when("is_live").then("dbh"), is_measured(breast_height)
-    per_ha = pl.when(live.is_not_null()).then(HECTARE / pl.col("plot_area"))
-    count = (DOMINANTS_PER_HA * pl.col("plot_area").max() / HECTARE).fill_null(DOMINANT_SHARE * live.count())
-    is_dominant = measured & (
-        (live.rank("min", descending=True) <= count.round()) | (live == live.filter(measured).max())
-    )
-    inputs = {
-        "dominant_height": pl.col("height").filter(is_dominant).mean(),
-        "dominant_dbh": pl.col("dbh").filter(is_dominant).mean(),
-        "stocking": per_ha.sum(),
-        "basal_area": (per_ha * np.pi / 40_000 * live**2).sum(),
-    }
-    by_plot = rows.group_by(PLOT).agg(inputs[name].alias(name) for name in absent)
-    return rows.join(by_plot, on=PLOT, how="left", nulls_equal=True, maintain_order="left")

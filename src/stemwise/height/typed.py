@@ -16,7 +16,8 @@ from stemwise.formula.listing import Listing
 from stemwise.formula.vectors import constants
 from stemwise.height.catalogue import STAND_INPUTS
 from stemwise.height.predictors import Predictor
-from stemwise.height.rows import is_measured, with_stand_inputs
+from stemwise.height.rows import is_measured
+from stemwise.height.stand_inputs import with_stand_inputs
 from stemwise.solve.hypotheses.nesting import FittedFormula
 from stemwise.solve.results import Fit
 from stemwise.trees.standing import numbers

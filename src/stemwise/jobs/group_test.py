@@ -13,7 +13,7 @@ from stemwise.curve.significance import curve_groups_differ
 from stemwise.formula.parsing import parse_expression, split_sides
 from stemwise.height.catalogue import CURVES
 from stemwise.height.fitting import fit_named
-from stemwise.height.rows import read_heights
+from stemwise.height.rows import read_heights, with_weights
 from stemwise.height.significance import tree_groups_differ
 from stemwise.modelling.significance import Significance
 from stemwise.tables.any_table import TableLike
@@ -83,8 +83,9 @@ def group_test(
         return stem_groups_differ(pooled, stems, sample, *_standard(stems.headers, by, unit), seed)
     if model in CURVES or (left == "height" and "dbh" in names):
         trees = read_heights(table, [model], **reading)
-        curve = fit_named(model, trees.table, trees.breast_height, seed)[0]
-        return tree_groups_differ(curve, trees.table, *_standard(trees.headers, by, unit), seed)
+        rows = with_weights(trees.table, trees)
+        curve = fit_named(model, rows, trees.breast_height, seed)[0]
+        return tree_groups_differ(curve, rows, *_standard(trees.headers, by, unit), seed)
     return curve_groups_differ(observe(model, table, by=by, **reading), unit, seed)
 
 

@@ -12,7 +12,8 @@ STAND_COVARIATES = ("dominant_height", "dominant_dbh", "stocking", "basal_area",
 def require_use_of_named(reading: ReadKeywords, used: Collection[str], models: Sequence[str]) -> None:
     """A user who says which column holds a covariate expects it to count."""
     named = reading.get("columns") or {}
-    for name in (name for name in STAND_COVARIATES if name in named and name not in used):
+    if unused := [name for name in STAND_COVARIATES if name in named and name not in used]:
+        name = unused[0]
         raise OptionError(
             say("The covariate {column!r} cannot be used by {models}.", column=name, models=AnyOf(list(models))),
             hint=say(

@@ -11,11 +11,11 @@ from stemwise.core.messages import say
 from stemwise.formula.equation import Formula
 from stemwise.modelling.significance import LEVEL, Significance
 from stemwise.solve.least_squares import fit_formula, usable_rows
+from stemwise.tables.columns.schema import plot_key, tree_key
 from stemwise.tables.layout.row_groups import label_codes
 
 MIN_PLOTS = 10
 ENOUGH_UNITS = 6  # with fewer in a group, even signs that all agree have a chance of over 5%
-_WITHIN = {"plot": ("stratum",), "tree": ("stratum", "plot")}  # labels often restart
 
 
 def groups_differ(
@@ -25,8 +25,8 @@ def groups_differ(
     """`group_test` on arrays. `labels` has the same rows, with the columns `by` and `unit`."""
     from stemwise.solve.hypotheses.group_differences import DRAWS, group_difference  # imports SciPy
 
-    for name in filter(None, (by, unit)):
-        if name not in labels:
+    for name in (by, unit):
+        if name and name not in labels:
             raise DataError(say("There is no column {name!r}.", name=name), hint=did_you_mean(name, labels.columns))
     usable = usable_rows(formula, inputs, y, weights) & labels[by].is_not_null().to_numpy()
     unit, cautions = (unit, []) if unit else _usual_unit(labels.filter(usable), by)
@@ -84,6 +84,9 @@ def _units(labels: pl.DataFrame, unit: str | None) -> IntArray:
     """A number for each unit. A row with no label goes with its tree, or else stands alone."""
     if unit is None:
         return np.arange(len(labels))
-    key = labels.select(pl.struct(name for name in (*_WITHIN.get(unit, ()), unit) if name in labels)).to_series()
+    # Labels often restart. A plot is one unit with all its subplots and visits, and so is a tree with its stems.
+    keys = {"plot": plot_key(labels, across_visits=True), "tree": tree_key(labels, across_visits=True)}
+    names = keys.get(unit, [unit])
+    key = labels.select(pl.struct(names[: names.index(unit) + 1])).to_series()
     lesser = _units(labels, "tree" if unit != "tree" and "tree" in labels else None)
     return np.where(labels[unit].is_null(), -1 - (lesser - lesser.min()), label_codes(key))

@@ -16,7 +16,7 @@ from stemwise.height.comparison import HeightRanking
 from stemwise.height.mixed.curve import MixedCurve
 from stemwise.height.model import HeightModel
 from stemwise.height.predictors import FittedCurve
-from stemwise.height.rows import PLOT, is_measured, standard_rows, unused_heights
+from stemwise.height.rows import PLOT, is_measured, standard_rows, unused_heights, with_weights
 from stemwise.height.significance import tree_groups_differ
 from stemwise.modelling.statistics import error_statistics
 from stemwise.report.check import reading_blocks
@@ -68,7 +68,7 @@ def height_report(ranking: HeightRanking, trees: Trees, filled: pl.DataFrame | N
         blocks = [*_filling_blocks(filled), Picture(partial(_plots_figure, filled), caption, "filled_heights")]
         blocks += [] if ranking.best.name == "mixed" else _model_blocks(mixed)
         sections.append(Section(say("Filled heights"), blocks))
-    listed = [Table.of(unused, caption=say("Rows not used."))][: len(unused)]
+    listed = [Table.of(unused, caption=say("Rows not used."))] if len(unused) else []
     return render_report(
         say("Height models"), trees.source, [*sections, Section(say("The data"), [*trees.reading, *listed])]
     )
@@ -106,8 +106,9 @@ def _test_blocks(ranking: HeightRanking, trees: Trees) -> list[Block]:
     """Of the leading curve's species; and of that curve and the user's formulas against any that they nest with."""
     curves = [model for model in ranking.models.values() if isinstance(model.predictor, FittedCurve)]
     blocks: list[Block] = []
-    for model in curves[:1]:
-        blocks += species_blocks(trees.table, model.name, partial(tree_groups_differ, model, trees.table, "species"))
+    if curves:
+        test = partial(tree_groups_differ, curves[0], with_weights(trees.table, trees), "species")
+        blocks += species_blocks(trees.table, curves[0].name, test)
     among = [name for name, model in ranking.models.items() if "~" in name or model in curves[:1]]
     return [*blocks, *nested_blocks(ranking.models, among)]
 
@@ -153,10 +154,10 @@ def _curves_figure(models: Mapping[str, HeightModel], trees: Trees) -> Figure:
     measured = standard_rows(trees.table).filter(is_measured(trees.breast_height))
     dbh, observed = numbers(measured, "dbh"), shown(numbers(measured, "height"), "m")
     scatter(axes, shown(dbh, "cm"), observed, GREY)
-    grid = np.linspace(dbh.min(), dbh.max(), 200)
+    grid, table = np.linspace(dbh.min(), dbh.max(), 200), with_weights(trees.table, trees)
     for place, (name, model) in enumerate(models.items()):
         further = set(model.predictor.inputs) - {"dbh", "species", "plot_dbh"}
-        typical = {column: np.nanmedian(numbers(model.prepared(trees.table), column)) for column in further}
+        typical = {column: np.nanmedian(numbers(model.prepared(table), column)) for column in further}
         heights = shown(model.heights(pl.DataFrame({"dbh": grid, **typical})), "m")
         label = literal(say("{model} (median stand)", model=name[:50]) if further else name[:50])
         axes.plot(shown(grid, "cm"), heights, linewidth=1.2 if place else 2.4, label=label, zorder=10 - place)

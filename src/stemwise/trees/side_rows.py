@@ -20,7 +20,8 @@ class SideRows:
             raise DataError(say("The {what} are matched by tree, and the trees have no `tree` column.", what=what))
         self.table, self.what = table, what
         self.key, self._trees = tree_key(table, trees.table), np.zeros(len(table), np.int64)
-        for name in (name for name in (*TREE_KEY, "dbh", "height") if name in table and name not in self.key):
+        unmatched = [name for name in (*TREE_KEY, "dbh", "height") if name in table and name not in self.key]
+        for name in unmatched:
             if len(shared := table.filter(pl.col(name).drop_nulls().n_unique().over(self.key) > 1)):
                 problem = say(
                     "Trees that differ in {name} share the label {tree!r}.", name=name, tree=shared["tree"][0]

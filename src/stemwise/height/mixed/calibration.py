@@ -22,7 +22,7 @@ from stemwise.height.mixed.curve import (
     shifted,
     with_plot_dbh,
 )
-from stemwise.height.rows import PLOT, is_measured, measured_only, standard_rows
+from stemwise.height.rows import COUNT, PLOT, is_measured, measured_only, standard_rows
 from stemwise.modelling.intervals import t_quantile
 from stemwise.tables.trees import Trees
 from stemwise.trees.standing import numbers
@@ -88,7 +88,8 @@ class HeightFiller:
         rows = rows[gaps]
         trees, row = self._linearized(rows), rows["row"].to_numpy().astype(np.int64)
         shared = _root(self.curve.covariance) @ _normals(seed, "shared", np.arange(len(self.curve.covariance)), count)
-        error = trees.design @ shared + trees.residual_sd[:, None] * _normals(seed, "tree", row, count)
+        scatter = trees.residual_sd / np.sqrt(np.maximum(numbers(rows, COUNT), 1))  # of the mean of a row's trees
+        error = trees.design @ shared + scatter[:, None] * _normals(seed, "tree", row, count)
         error += self._unmeasured(rows, trees) @ _normals(seed, "unmeasured", np.arange(2), count)
 
         def add(stream: str, keys: IntArray, place: IntArray, roots: FloatArray, inherited: Any = 0) -> None:
@@ -189,7 +190,9 @@ def calibrated_filler(
         measured_rows = rows.filter(is_measured(breast_height))
         kept.append(measured_rows[[PLOT, "species", "dbh", "height"]])
         parts.append(plot_sums(rows))
-    measured, plots = pl.concat(kept), (pl.concat(parts).group_by(PLOT).sum() if parts[1:] else parts[0]).sort(PLOT)
+    measured, plots = pl.concat(kept), pl.concat(parts)
+    if len(parts) > 1:
+        plots = plots.group_by(PLOT, maintain_order=True).sum()
     dbh = numbers(measured, "dbh")
     curve, dbh_range = fitted or (fit_mixed_curve(measured, plots, breast_height, seed), (dbh.min(), dbh.max()))
     plots = in_plots(plots)

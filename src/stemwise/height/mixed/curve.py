@@ -27,9 +27,8 @@ from stemwise.formula.program import Program
 from stemwise.formula.vectors import constants, item
 from stemwise.height.mixed.selection import Selection
 from stemwise.height.predictors import Predictor, commonest_species
-from stemwise.height.rows import PLOT, with_series
+from stemwise.height.rows import COUNT, PLOT, plot_codes, with_series
 from stemwise.solve.results import Fit
-from stemwise.tables.layout.row_groups import label_codes
 from stemwise.trees.standing import numbers
 
 VARYING = ("level", "slope")  # the first coefficients of the formula
@@ -143,8 +142,9 @@ def shifted(values: Any, effects: FloatArray) -> dict[str, Any]:
 def plot_sums(rows: pl.DataFrame) -> pl.DataFrame:
     """For each plot, and for no plot: the live `trees`, and the `total` and `squares` of their log dbh."""
     log_dbh = pl.when("is_live").then(pl.col("dbh").log())
-    by_plot = rows.group_by(PLOT, maintain_order=True)
-    return by_plot.agg(trees=log_dbh.count().cast(pl.Float64), total=log_dbh.sum(), squares=log_dbh.pow(2).sum())
+    count = pl.when(log_dbh.is_not_null()).then(COUNT)
+    sums = {"trees": count.sum(), "total": (count * log_dbh).sum(), "squares": (count * log_dbh**2).sum()}
+    return rows.group_by(PLOT, maintain_order=True).agg(**sums)
 
 
 def in_plots(rows: pl.DataFrame) -> pl.DataFrame:
@@ -180,7 +180,7 @@ def fit_mixed_curve(rows: pl.DataFrame, sums: pl.DataFrame, breast_height: float
     typical_trees = _typical_trees(in_plots(sums)) if has_plots else 1.0
     rows = with_plot_dbh(rows, in_plots(sums), typical_dbh, typical_trees)
     formula = _formula(typical_dbh, breast_height, has_plots)
-    groupings = [Grouping(label_codes(rows[PLOT]), VARYING) if has_plots else Grouping(np.zeros(len(y), np.int64), ())]
+    groupings = [Grouping(plot_codes(rows[PLOT]), VARYING) if has_plots else Grouping(np.zeros(len(y), np.int64), ())]
     groupings += [Grouping(_species_index(rows, species), VARYING)] if species else []
     usual = {name: prior for name, prior in _USUAL.items() if name in formula.coefficients}
     found = fit_mixed(
@@ -231,7 +231,9 @@ def _species_index(rows: pl.DataFrame, species: tuple[str, ...]) -> IntArray:
 
 def _typical_trees(sums: pl.DataFrame) -> float:
     """The variance of log dbh within plots over that between them: how far a plot's mean is worth shrinking."""
-    trees, total, squares = (sums[name].to_numpy()[sums["trees"].to_numpy() > 0] for name in sums.columns[1:])
+    trees, total, squares = (
+        sums[name].to_numpy()[sums["trees"].to_numpy() > 0] for name in ("trees", "total", "squares")
+    )
     within = max((squares - total**2 / trees).sum() / max((trees - 1).sum(), 1), 1e-6)
     return float(within / max(np.var(total / trees) - np.mean(within / trees), 1e-3))
 
@@ -241,6 +243,6 @@ def _at_most(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     if len(rows) <= MAX_FITTED_PLOTS:
         return rows
     rng = np.random.default_rng(seed)
-    if rows[PLOT].drop_nulls().n_unique() > 1 and (codes := label_codes(rows[PLOT])).max() >= MAX_FITTED_PLOTS:
+    if rows[PLOT].drop_nulls().n_unique() > 1 and (codes := plot_codes(rows[PLOT])).max() >= MAX_FITTED_PLOTS:
         rows = rows.filter(rng.permutation(codes.max() + 1)[codes] < MAX_FITTED_PLOTS)
     return rows.filter(rng.permutation(len(rows)) < MAX_FITTED_HEIGHTS)
