@@ -9,7 +9,8 @@ import polars as pl
 from stemwise.core.errors import OptionError, warn
 from stemwise.core.messages import say, sentences
 from stemwise.height.filled_rows import filled_table, finished
-from stemwise.height.mixed.calibration import HeightFiller, calibrated_filler
+from stemwise.height.mixed.calibration import calibrated_filler
+from stemwise.height.mixed.filler import HeightFiller
 from stemwise.height.model import HeightModel
 from stemwise.height.rows import further_columns, measured_only, sifted, with_weights
 from stemwise.modelling.covariates import require_use_of_named
@@ -64,7 +65,7 @@ def fill_heights(
         batches = finished([(read, filled_table(table, none, sizes, sd=none, low=none, high=none))], sizes)
     else:
         filler = calibrated_filler([with_weights(table, read, inputs)], read.breast_height, seed=seed)
-        if said := sentences(*filler.curve.fit.cautions):
+        if said := sentences(*filler.curve.fit.cautions, *filler.cautions):
             warn(said)
         batches = filler.fill_batches([read], level)
     [(_, filled)] = batches

@@ -30,7 +30,7 @@ from stemwise.tables.trees import Trees, read_trees, stream_trees
 from stemwise.trees.standing import numbers
 
 if TYPE_CHECKING:
-    from stemwise.height.mixed.calibration import HeightFiller
+    from stemwise.height.mixed.filler import HeightFiller
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,7 +139,10 @@ class HeightModel(Model, kind="height_model"):
     def fill_batches(self, read: Callable[[], Iterable[Trees]], level: float = 0.95) -> Iterator[Filled]:
         """Each batch with its gaps filled. `read` starts a pass over the table, and may run twice."""
         if isinstance(self.predictor, MixedCurve):
-            return self.filler(self._weighed(sifted(trees)) for trees in read()).fill_batches(read(), level)
+            filler = self.filler(self._weighed(sifted(trees)) for trees in read())
+            for caution in filler.cautions:
+                warn(caution)
+            return filler.fill_batches(read(), level)
         return finished(self._filled_by_curve(read()), self.dbh_range)
 
     def filler(self, batches: Iterable[pl.DataFrame]) -> "HeightFiller":

@@ -115,12 +115,14 @@ def standard_rows(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(*added, is_broken=ends_at_break(table))
 
 
-def plot_label(table: pl.DataFrame, across_visits: bool = False) -> pl.Expr:
-    """One text for the trees that share a curve, and null for a tree in no plot.
+def curve_key(table: pl.DataFrame, across_visits: bool = False) -> list[str]:
+    """The labels of the trees that share a curve. Subplots lie in one stand and have few heights, so theirs is one."""
+    return [name for name in plot_key(table, across_visits=across_visits) if name != "subplot"]
 
-    The subplots of a plot lie in one stand and have few heights each, so they share their plot's curve.
-    """
-    key = [name for name in plot_key(table, across_visits=across_visits) if name != "subplot"]
+
+def plot_label(table: pl.DataFrame, across_visits: bool = False) -> pl.Expr:
+    """The `curve_key` as one text, which is null for a tree in no plot."""
+    key = curve_key(table, across_visits)
     places = [name for name in ("plot", "cluster") if name in key]
     if not places:
         return pl.lit(None, pl.String)

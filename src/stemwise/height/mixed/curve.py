@@ -8,6 +8,7 @@ expected to be tall before any of its heights is measured. It rises from breast 
 Plots and species each shift `level` and `slope`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -32,11 +33,13 @@ from stemwise.solve.results import Fit
 from stemwise.trees.standing import numbers
 
 VARYING = ("level", "slope")  # the first coefficients of the formula
+SUMS = ("trees", "total", "squares")  # see `plot_sums`
 MIN_HEIGHTS = 3
 # Beyond these, more data hardly move the population curve. Every plot is still calibrated on all of its heights.
 MAX_FITTED_HEIGHTS, MAX_FITTED_PLOTS, MAX_SPECIES = 30_000, 1500, 300
 # Weak priors, as (mean, SD): about Naslund's curve, in stands whose height goes with dbh to the power 0.6.
 _USUAL = {"slope": (-1.0, 1.5), "bend": (0.0, 0.3), "level_by_size": (0.6, 0.3), "slope_by_size": (-0.3, 0.4)}
+_ANY_LEVEL = 3.0  # an SD so wide that it says nothing
 _USUAL_SPREADS = (0.08, 0.25)
 _USUAL_SCATTER = 0.07  # of the height
 _USUAL_POWER = (0.6, 0.4)
@@ -90,6 +93,24 @@ class MixedCurve(Predictor, kind="height_mixed"):
         values: dict[str, Any] = {name: numbers(rows, name) for name in self.formula.inputs}
         return values | shifted(self.fit.coefficients, effects)
 
+    @property
+    def shared_terms(self) -> FloatArray:
+        """The coefficients and then the species effects, as in `covariance`."""
+        return np.append(list(self.fit.coefficients.values()), self.species_effects)
+
+    def with_shared_terms(self, terms: FloatArray) -> "MixedCurve":
+        coefficients = dict(zip(self.fit.coefficients, terms.tolist()))
+        effects = terms[len(coefficients) :].reshape(self.species_effects.shape)
+        return replace(self, fit=replace(self.fit, coefficients=coefficients), species_effects=effects)
+
+    def weak_prior(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and covariance of `shared_terms` before the heights that it was fitted to were seen."""
+        priors = [_USUAL.get(name, (value, _ANY_LEVEL)) for name, value in self.fit.coefficients.items()]
+        (means, spreads), count = np.array(priors).T, len(priors)
+        covariance = np.diag(np.append(spreads**2, np.zeros(self.species_effects.size)))
+        covariance[count:, count:] = np.kron(np.eye(len(self.species)), self.species_covariance)
+        return np.append(means, np.zeros(self.species_effects.size)), covariance
+
     @cached_property
     def height_and_slopes(self) -> Program:
         expression = substitute(self.formula.expression, {}, keep_names=False)
@@ -139,12 +160,15 @@ def shifted(values: Any, effects: FloatArray) -> dict[str, Any]:
     return {**values, **{name: values[name] + effect for name, effect in zip(VARYING, effects.T)}}
 
 
-def plot_sums(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each plot, and for no plot: the live `trees`, and the `total` and `squares` of their log dbh."""
+def plot_sums(rows: pl.DataFrame, labels: Sequence[str] = ()) -> pl.DataFrame:
+    """For each plot, and for no plot: the live `trees`, and the `total` and `squares` of their log dbh.
+
+    It also has its first value of each of the `labels`.
+    """
     log_dbh = pl.when("is_live").then(pl.col("dbh").log())
     count = pl.when(log_dbh.is_not_null()).then(COUNT)
     sums = {"trees": count.sum(), "total": (count * log_dbh).sum(), "squares": (count * log_dbh**2).sum()}
-    return rows.group_by(PLOT, maintain_order=True).agg(**sums)
+    return rows.group_by(PLOT, maintain_order=True).agg(*(pl.col(name).first() for name in labels), **sums)
 
 
 def in_plots(rows: pl.DataFrame) -> pl.DataFrame:
@@ -231,9 +255,7 @@ def _species_index(rows: pl.DataFrame, species: tuple[str, ...]) -> IntArray:
 
 def _typical_trees(sums: pl.DataFrame) -> float:
     """The variance of log dbh within plots over that between them: how far a plot's mean is worth shrinking."""
-    trees, total, squares = (
-        sums[name].to_numpy()[sums["trees"].to_numpy() > 0] for name in ("trees", "total", "squares")
-    )
+    trees, total, squares = (sums[name].to_numpy()[sums["trees"].to_numpy() > 0] for name in SUMS)
     within = max((squares - total**2 / trees).sum() / max((trees - 1).sum(), 1), 1e-6)
     return float(within / max(np.var(total / trees) - np.mean(within / trees), 1e-3))
 
