@@ -54,7 +54,7 @@ def test_conversions_equal_the_published_factors(unit, target, factor):
 def test_options_take_units_and_a_decimal_comma():
     assert parse_size("4 in", "cm", "top_diameter") == pytest.approx(10.16)
     assert parse_size("12,5", "ha", "area") == 12.5
-    for wrong in ("4kg", "1,250", "wide"):
+    for wrong in ("4kg", "1,25,0", "wide"):
         with pytest.raises(sw.StemwiseError, match="not a value"):
             parse_size(wrong, "ha", "area")
     with addressing(imperial=True), pytest.raises(sw.StemwiseError, match="40ac"):

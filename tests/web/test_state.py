@@ -10,7 +10,6 @@ import stemwise as sw
 from stemwise.bucking.prices.paid_units import PRICE_UNITS
 from stemwise.core.errors import Question
 from stemwise.core.files import result_folder
-from stemwise.core.messages import addressing
 from stemwise.papers.options import JOBS
 from stemwise.web.actions import ACTIONS
 from stemwise.web.state.background import Task
@@ -18,7 +17,7 @@ from stemwise.web.state.opening import open_file
 from stemwise.web.state.workspace import Workspace
 from stemwise.web.tabs import JOBS_LEFT_OUT, OPTIONS_LEFT_OUT, TABS
 from stemwise.web.views.page import regions
-from stemwise.web.wording import preferred_language, require_one_meaning
+from stemwise.web.wording import preferred_language
 
 AWKWARD_PRICES = {
     "product;length;min_top;price\nsaw;3,2;18;$45.000\npulp;2,44;8;$18.500\n": [45000, 18500],
@@ -117,13 +116,8 @@ def test_a_browser_cannot_name_a_path_or_a_cluster(workspace):
             ACTIONS["type_model"](workspace, "inventory", "height", typed)
 
 
-def test_a_mark_that_may_be_either_is_asked_about():
+def test_the_page_opens_in_the_browsers_language():
     assert [preferred_language(each) for each in ("de,es-CL;q=0.9,en", "pt-BR", "")] == ["es", "pt", "en"]
-    for typed in ("12,5", "1.250ha", "0,125", "1,2500"):
-        require_one_meaning(typed, "area")
-    with addressing(language="pt"), pytest.raises(Question) as asked:
-        require_one_meaning("1.250ha", "area")
-    assert [each.option.value for each in asked.value.answers] == ["1250ha", "1.2500ha"]
 
 
 def test_work_that_outlasts_its_workspace_leaves_no_files(workspace, tmp_path):

@@ -5,15 +5,16 @@ import io
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from cyclopts import App, Parameter
 
 from stemwise.cli.flags import command_for
-from stemwise.core.errors import StemwiseError, StemwiseWarning, import_extra
+from stemwise.cli.prompting import Stopped, added_flags, answered, can_prompt, tell
+from stemwise.core.errors import OptionError, Question, StemwiseError, StemwiseWarning, did_you_mean, import_extra
 from stemwise.core.messages import addressing, say
 from stemwise.core.parallel import GARBAGE_BATCH
 from stemwise.jobs.command_line import as_flag
@@ -57,21 +58,53 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a label that the terminal cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")
-    if not (asked := parsed(sys.argv[1:] if arguments is None else arguments)):
-        return
-    job, typed = asked
-    with warnings.catch_warnings(), addressing(name_option=partial(as_flag, job)), job.addressing(typed):
+    with warnings.catch_warnings():
         warnings.simplefilter("default", StemwiseWarning)
-        warnings.filterwarnings("ignore", "A worker stopped while")  # joblib renewing a worker, which loses nothing
-        warnings.showwarning = lambda text, *_: print(say("Caution: {sentence}", sentence=text), file=sys.stderr)
+        warnings.showwarning = partial(_show_warning, warnings.showwarning)
         try:
-            _show(job.parse(typed))
-        except StemwiseError as error:
-            sys.exit(str(say("Error: {error}", error=error)))
+            if asked := parsed(sys.argv[1:] if arguments is None else arguments):
+                _run(*asked)
         except KeyboardInterrupt:
             sys.exit(130)
-        except MemoryError:
-            sys.exit(str(say("Error: There is not enough memory for this job. Try fewer jobs or a smaller file.")))
+
+
+def _run(job: type[Job], given: Typed) -> None:
+    """In a terminal, a job that asks is run again with the answers."""
+    typed = given
+    while True:
+        with addressing(name_option=partial(as_flag, job)), job.addressing(typed):
+            try:
+                _show(job.parse(typed))
+            except StemwiseError as error:
+                if isinstance(error, Question) and can_prompt(job, error):
+                    with suppress(Stopped):
+                        typed = answered(job, typed, error)
+                        continue
+                    _tell_added(job, given, typed)
+                    sys.exit(str(say("Stopped, with questions still open.")))
+                _tell_added(job, given, typed)
+                _fail(error)
+            except MemoryError:
+                sys.exit(str(say("Error: There is not enough memory for this job. Try fewer jobs or a smaller file.")))
+            _tell_added(job, given, typed)
+            return
+
+
+def _tell_added(job: type[Job], given: Typed, typed: Typed) -> None:
+    if flags := added_flags(job, given, typed):
+        tell(say("Your answers added: {options}", options=flags))
+
+
+def _fail(error: StemwiseError) -> NoReturn:
+    sys.exit(str(say("Error: {error}", error=error)))
+
+
+def _show_warning(show_other: Callable[..., None], warning: Warning | str, *details: Any, **named: Any) -> None:
+    """Other libraries' warnings are for programmers, who ask for them with `python -W` or PYTHONWARNINGS."""
+    if isinstance(warning, StemwiseWarning):
+        tell(say("Caution: {sentence}", sentence=warning.args[0]))
+    elif sys.warnoptions:
+        show_other(warning, *details, **named)
 
 
 def parsed(arguments: Sequence[str]) -> tuple[type[Job], Typed] | None:
@@ -79,11 +112,23 @@ def parsed(arguments: Sequence[str]) -> tuple[type[Job], Typed] | None:
     purpose = say("From measured trees to taper, heights, volumes, logs and wood quality.")
     # Help is plain text because Markdown doubles the start-up time.
     app = App(name="stemwise", help=purpose, help_format="plaintext", default_parameter=Parameter(show_default=False))
+    if arguments and arguments[0] not in (*JOBS, *app.help_flags, *app.version_flags):
+        _fail(_unknown_command(arguments[0]))
     for place, (name, job) in enumerate(JOBS.items()):
-        # A command that was not named is only listed, and so is never looked up.
-        command = command_for(job) if name in arguments else f"{__name__}:{name}"
+        # A command that was not named is only listed, so its flags need not be made.
+        command = command_for(job) if name in arguments else f"{__name__}:_listed"
         app.command(command, name=name, help=job.summary, sort_key=place)
     return app(arguments, result_action="return_value")
+
+
+def _listed() -> None:
+    """Stands for each command that was not named, should cyclopts look one up."""
+
+
+def _unknown_command(word: str) -> OptionError:
+    if word.startswith("-"):
+        return OptionError(say("The command comes first, before {word}.", word=word), hint=did_you_mean("", JOBS))
+    return OptionError(say("Unknown {what} {value!r}.", what=say("command"), value=word), hint=did_you_mean(word, JOBS))
 
 
 def _show(job: Job) -> None:

@@ -1,23 +1,36 @@
 """A job's declarations as the signature from which cyclopts makes its flags and help."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import Parameter as Slot
 from inspect import Signature
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
+from stemwise.core.errors import OptionError
 from stemwise.core.messages import say, sentences
 from stemwise.core.units import imperial_unit
 from stemwise.jobs.options.job import Declared, Job, Typed
 from stemwise.jobs.options.kinds import Choice, Measure, Names, Number, Switch, Whole
 
 
-def command_for(job: type[Job]) -> Callable[..., tuple[type[Job], Typed]]:
+def flags_of(job: type[Job], words: Sequence[str]) -> Typed:
+    """The words of some flags, typed without the rest of the command."""
+    app = App(default_command=command_for(job, only_flags=True), help_flags=(), version_flags=())
+    try:
+        return app(words, result_action="return_value", exit_on_error=False, print_error=False)[1]
+    except CycloptsError as error:
+        raise OptionError(str(error)) from error
+
+
+def command_for(job: type[Job], only_flags: bool = False) -> Callable[..., tuple[type[Job], Typed]]:
     """A function that takes the job's flags, and gives their words unread."""
     headings = dict.fromkeys(each.heading for each in job.declared.values())
     groups = {heading: Group(str(heading or say("Options")), sort_key=place) for place, heading in enumerate(headings)}
-    slots = [_slot(name, each, groups[each.heading]) for name, each in job.declared.items()]
+    declared = job.declared
+    if only_flags:
+        declared = {name: each._replace(is_required=False) for name, each in declared.items() if not each.is_argument}
+    slots = [_slot(name, each, groups[each.heading]) for name, each in declared.items()]
     signature = Signature(sorted(slots, key=lambda slot: slot.kind))
 
     def command(*arguments: Any, **flags: Any) -> tuple[type[Job], Typed]:

@@ -1,11 +1,11 @@
 """Every unit, and the one converter. Inside, sizes are always in cm, m, m2, m3 and ha."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from stemwise.core.errors import Answer, OptionError, Question
 from stemwise.core.messages import AnyOf, Option, audience, number, say
+from stemwise.core.typed_numbers import Retyped, leading_number
 
 _INCH, _FOOT, _POUND = 0.0254, 0.3048, 0.45359237  # exactly
 _GRAVITY = 9.80665  # m/s2
@@ -27,8 +27,6 @@ HECTARE = UNITS["area"]["ha"]  # m2
 MONEY = "money"  # stands for itself, and is printed as the audience's currency
 _IMPERIAL = {"mm": "in", "cm": "in", "m": "ft", "m2": "ft2", "ha": "ac", "m3": "ft3", "kg": "lb", "t": "ton"}
 _KNOWN = {symbol: (measure, size) for measure, sizes in UNITS.items() for symbol, size in sizes.items()}
-_NUMBER_AND_UNIT = re.compile(r"\s*([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(.*?)\s*", re.IGNORECASE)
-_GROUPED = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def measures(unit: str) -> tuple[str, ...]:
@@ -102,25 +100,24 @@ def parse_size(given: float | str, unit: str, keyword: str) -> float:
     """
     if not isinstance(given, str):
         return given
-    found = _NUMBER_AND_UNIT.fullmatch(given)
-    written = found[2].lower().replace("²", "2").replace("³", "3").replace(" ", "") if found else ""
-    if not found or _GROUPED.fullmatch(found[1]) or measures(written or unit) != measures(unit):
+    try:
+        value, rest = leading_number(given, keyword)
+        written = rest.lower().replace("²", "2").replace("³", "3").replace(" ", "")
+        scale = conversion(written or unit, unit)
+    except ValueError:
+        examples = AnyOf([f"12.5{each}" for each in (unit, imperial_unit(unit))])
         raise OptionError(
             say("{given!r} is not a value for {option}.", given=given, option=Option(keyword)),
-            hint=say(
-                "Give a number with no thousands mark, and its unit, such as {examples}.",
-                examples=AnyOf([f"12.5{each}" for each in (unit, imperial_unit(unit))]),
-            ),
-        )
-    value = float(found[1].replace(",", "."))
+            hint=say("Give a number and its unit, such as {examples}.", examples=examples),
+        ) from None
     if value and not written and audience().imperial:
         answers = [
-            Answer(say("It is in {unit}.", unit=symbol(each)), Option(keyword, found[1] + each))
+            Answer(say("It is in {unit}.", unit=symbol(each)), Option(keyword, Retyped(given.strip() + each, given)))
             for each in (imperial_unit(unit), unit)
         ]
         problem = say("{option} has no unit, and results are imperial.", option=Option(keyword, given))
         raise Question(problem, answers=answers)
-    return value * conversion(written or unit, unit)
+    return value * scale
 
 
 def require_between(keyword: str, value: float, low: float, high: float, unit: str) -> None:

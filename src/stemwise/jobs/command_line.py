@@ -18,7 +18,7 @@ def as_flag(job: type[Job], option: Option) -> str:
     if declared and declared.is_argument:
         return option.keyword.upper()
     words = _flag_words(job, option) or [f"--{declared.flag if declared else option.keyword.replace('_', '-')}"]
-    return " ".join(f'"{word}"' if " " in word else word for word in words)
+    return " ".join(map(_pasteable, words))
 
 
 def command_words(job: Job) -> list[str]:
@@ -60,8 +60,18 @@ def _flag_words(job: type[Job], option: Option) -> list[str]:
     flag, kind = (declared.flag, declared.kind) if declared else (option.keyword.replace("_", "-"), Text())
     if option.value is None or isinstance(option.value, bool):
         return {None: [], True: [f"--{flag}"], False: [f"--no-{flag}"]}[option.value]
-    pairs = ([f"--{flag}={word}"] if word.startswith("-") else [f"--{flag}", word] for word in kind.write(option.value))
+    words = kind.words_for(option.value)
+    pairs = ([f"--{flag}={word}"] if word.startswith("-") else [f"--{flag}", word] for word in words)
     return [word for pair in pairs for word in pair]
+
+
+def _pasteable(word: str) -> str:
+    """Quoted for this computer's shell, and where possible in the way that every shell reads alike."""
+    if re.fullmatch(r"[\w+=:.,/-]+", word):
+        return word
+    if not re.search(r"""["$`!%\\]""", word):
+        return f'"{word}"'
+    return _for_windows(word) if os.name == "nt" else shlex.quote(word)
 
 
 def _for_windows(word: str) -> str:

@@ -1,9 +1,8 @@
-"""How the page words things: its reader's language, the names of its controls, and numbers as people type them."""
+"""How the page words things: its reader's language, the names of its controls, and the numbers in its fields."""
 
 import re
 from typing import Any, get_args
 
-from stemwise.core.errors import Answer, Question
 from stemwise.core.messages import Language, Option, addressing, audience, say
 from stemwise.core.results.glossary import BARK
 from stemwise.core.units import shown_unit
@@ -80,7 +79,6 @@ CHOICES: dict[str, str] = {
     "trees": say("trees"),
 }
 _BARE_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?")
-_EITHER_WAY = re.compile(r"(\D{0,4})([1-9]\d{0,2})([.,])(\d{3})(\D.*)?")
 
 
 def preferred_language(accepted: str) -> Any:
@@ -123,24 +121,3 @@ def with_unit(typed: str, unit: str) -> str:
 def with_local_mark(text: str) -> str:
     """Digits with the reader's decimal mark and no thousands mark, to go in a field."""
     return text if audience().language == "en" else text.replace(".", ",")
-
-
-def unmistakable(number: str) -> str:
-    """With a further zero where its decimal mark could be taken for a thousands mark."""
-    return _EITHER_WAY.sub(r"\1\2\3\g<4>0\5", number) if _EITHER_WAY.fullmatch(number) else number
-
-
-def require_one_meaning(typed: str, keyword: str = "") -> None:
-    """1,250 may be either of two numbers, and so may 1.250 outside English."""
-    found = _EITHER_WAY.fullmatch(typed)
-    if not found or (found[3] == "." and audience().language == "en"):
-        return
-    meanings = {
-        typed.replace(found[3], "", 1): say("It marks thousands."),
-        unmistakable(typed): say("It marks decimals."),
-    }
-    raise Question(
-        say("{cell!r} may have a decimal mark or a thousands mark.", cell=typed),
-        hint="" if keyword else say("Write thousands with no mark, or add a zero to the decimals."),
-        answers=[Answer(meaning, Option(keyword, word)) for word, meaning in meanings.items() if keyword],
-    )

@@ -14,12 +14,12 @@ from stemwise.jobs.options.kinds import (
     Files,
     Measure,
     Names,
-    Pairs,
     Place,
     Settings,
     Switch,
     Text,
     Texts,
+    Values,
 )
 
 
@@ -166,7 +166,7 @@ class FitOptions(Reading, Report, Job, Workers):
     bounds: Mapping[str, Any] = option(
         Bounds("a=0:60"), say("Bounds"), say("NAME=LOW:HIGH, or b=0: for an open end."), flag="bound"
     )
-    fixed: Mapping[str, str] = option(Pairs("c=1"), say("Fixed"), say("Holds a coefficient at a value."), flag="fix")
+    fixed: Mapping[str, float] = option(Values("c=1"), say("Fixed"), say("Holds a coefficient at a value."), flag="fix")
     weights: str | None = option(
         Text("1/dbh^2"), say("Weights"), say("A column or formula, inversely proportional to each row's variance.")
     )

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stemwise.core.errors import OptionError, require_choice
+from stemwise.core.errors import OptionError, Question, require_choice
 from stemwise.core.messages import Option, audience, say
+from stemwise.core.typed_numbers import Retyped, read_number, read_whole, require_one_meaning, unmistakable, written
 from stemwise.core.units import conversion, imperial_unit, parse_size
 from stemwise.ready_made.model_words import BUILT_IN, is_file, model_words
 
@@ -30,6 +32,8 @@ class Text:
             except ValueError as error:
                 problem = say("{given!r} is not a value for {option}.", given=word, option=Option(keyword))
                 raise OptionError(problem, hint=say("Write it as in {example}.", example=self.example)) from error
+            except Question as asked:
+                raise _about_whole_word(asked, word) from None
         return self.gather(values) if self.is_repeated else values[-1]
 
     def parse(self, word: str, keyword: str) -> Any:
@@ -41,10 +45,32 @@ class Text:
     def write(self, value: Any) -> list[str]:
         """The words from which `read` gives this value."""
         if isinstance(value, Mapping):
-            return [f"{key}={item}" for key, item in value.items()]
+            return [f"{key}={written(item)}" for key, item in value.items()]
         if isinstance(value, list | tuple):
-            return [str(item) for item in value]
-        return [] if value is None else [str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
+            return [written(item) for item in value]
+        return [] if value is None else [written(value)]
+
+    def words_for(self, value: Any) -> list[str]:
+        """As `write`, for the value in a message or an answer, which may be a word as it is typed."""
+        return [value] if isinstance(value, str) else self.write(value)
+
+    def adding(self, words: Sequence[str], value: Any) -> list[str]:
+        """An option's words once an answer has given it this value. Those of a repeated option accumulate."""
+        if not self.is_repeated:
+            return self.words_for(value)
+        kept = [word for word in words if not (isinstance(value, Retyped) and word == value.original)]
+        return list(dict.fromkeys([*kept, *self.words_for(value)]))
+
+
+def _about_whole_word(asked: Question, word: str) -> Question:
+    """A question about one number in a word, with answers that give the word again."""
+    answers = [
+        replace(each, option=Option(each.option.keyword, each.option.value.within(word)))
+        if isinstance(each.option.value, Retyped)
+        else each
+        for each in asked.answers
+    ]
+    return Question(asked.problem, asked.where, asked.hint, answers)
 
 
 class Texts(Text):
@@ -67,15 +93,18 @@ class Switch(Text):
     def parse(self, word: str, keyword: str) -> bool:
         return word == str(True)
 
+    def adding(self, words: Sequence[str], value: Any) -> list[str]:
+        return [str(value is not False)]
+
 
 class Whole(Text):
     def parse(self, word: str, keyword: str) -> int:
-        return int(word)
+        return read_whole(word)
 
 
 class Number(Text):
     def parse(self, word: str, keyword: str) -> float:
-        return float(word.replace(",", "."))
+        return read_number(word, keyword)
 
 
 class Measure(Text):
@@ -93,10 +122,10 @@ class Measure(Text):
         if not isinstance(value, int | float) or not value:
             return super().write(value)
         other, [metric] = imperial_unit(self.unit), super().write(value)
-        figure = f"{value * conversion(self.unit, other):.12g}"
+        figure = unmistakable(f"{value * conversion(self.unit, other):.12g}")
         if len(figure) < len(metric) and self.parse(figure + other, "") == value:
             return [figure + other]
-        return [metric + self.unit * audience().imperial]
+        return [metric + self.unit if audience().imperial else metric]
 
 
 class Place(Text):
@@ -160,6 +189,9 @@ class Names(Texts):
         names = (name.strip().replace(r"\,", ",") for word in values for name in re.split(r"(?<!\\),", word))
         return tuple(filter(None, names))
 
+    def words_for(self, value: Any) -> list[str]:
+        return [value] if isinstance(value, Retyped) else self.write(value)  # any other text is one name
+
     def write(self, value: Any) -> list[str]:
         return [",".join(name.replace(",", r"\,") for name in super().write(value))]
 
@@ -168,7 +200,7 @@ class Rows(Names):
     """Row numbers, with commas between."""
 
     def parse(self, word: str, keyword: str) -> Any:
-        return [int(row) for row in word.split(",")]
+        return [read_whole(row) for row in word.split(",")]
 
     def gather(self, values: list[Any]) -> tuple[Any, ...]:
         return tuple(row for rows in values for row in rows)
@@ -185,17 +217,30 @@ class Pairs(Texts):
         return dict(values)
 
 
+class Values(Pairs):
+    """NAME=NUMBER."""
+
+    def parse(self, word: str, keyword: str) -> tuple[str, Any]:
+        name, value = super().parse(word, keyword)
+        return name, read_number(value, keyword)
+
+
 class Bounds(Pairs):
     """NAME=LOW:HIGH, where an open end is left blank."""
 
     def parse(self, word: str, keyword: str) -> tuple[str, Any]:
         name, ends = super().parse(word, keyword)
-        low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+        low, high = (
+            None if end.strip().lower() in ("", "inf", "+inf", "-inf") else read_number(end, keyword)
+            for end in ends.split(":")
+        )
         return name, (low, high)
 
     def write(self, value: Any) -> list[str]:
         ends = dict(value or {})
-        return super().write({name: ":".join("" if end is None else str(end) for end in ends[name]) for name in ends})
+        return super().write(
+            {name: ":".join("" if end is None else written(end) for end in ends[name]) for name in ends}
+        )
 
 
 class Settings(Pairs):
@@ -206,6 +251,8 @@ class Settings(Pairs):
         model, name = key.split(".")
         if name in ("seed", "sample", "name", "x", "y", "groups"):
             raise OptionError(say("{name!r} is not a setting of {model}.", name=name, model=model))
+        for item in text.split(","):  # here a comma parts numbers, in every language
+            require_one_meaning(item.strip(), keyword)
         try:
             first, *more = json.loads(f"[{text.lower().replace('none', 'null')}]")
         except json.JSONDecodeError:
@@ -220,7 +267,8 @@ class Settings(Pairs):
 
     def write(self, value: Any) -> list[str]:
         return [
-            f"{model}.{name}={','.join(map(str, item)) if isinstance(item, list | tuple) else item}"
+            f"{model}.{name}="
+            + ",".join(map(unmistakable, map(str, item if isinstance(item, list | tuple) else [item])))
             for model, settings in dict(value or {}).items()
             for name, item in settings.items()
         ]

@@ -101,8 +101,8 @@ def doubted(rows: pl.DataFrame, confirmed: Sequence[int]) -> pl.DataFrame:
             causes = _causes(dbh[off_curve], height[off_curve], ratio[off_curve], curve, upper)
             stout = np.union1d(thick, off_curve[causes["stout"]])
             thin, tall, short = (np.setdiff1d(off_curve[causes[name]], stout) for name in ("thin", "tall", "short"))
-            if len(short):
-                isolated = short[ratio[short] <= _below_a_gap(ratio[measured])]
+            if len(low := np.r_[stout, short]):
+                isolated = low[ratio[low] <= _below_a_gap(ratio[measured])]
     at = np.unique(np.r_[stout, thin, tall, short])
     height_correction, odd_heights = np.ones(len(at)), np.r_[tall, short]
     height_correction[np.searchsorted(at, odd_heights)] = 1 / ratio[odd_heights]

@@ -7,7 +7,7 @@ from stemwise.core.errors import require_choice
 from stemwise.core.messages import Option, say
 from stemwise.jobs.options.groups import Reading
 from stemwise.jobs.options.job import Declared
-from stemwise.jobs.options.kinds import Measure, Pairs, Switch
+from stemwise.jobs.options.kinds import Measure, Pairs
 from stemwise.web.state.background import Latest
 from stemwise.web.state.reading import Account, Upload, account_of
 from stemwise.web.tabs import Tab
@@ -54,8 +54,7 @@ class Settings:
         """A question's answer."""
         require_choice(say("option"), option.keyword, self.options)
         name, kind = option.keyword, self.options[option.keyword].kind
-        words = [str(option.value is not False)] if isinstance(kind, Switch) else kind.write(option.value)
-        words = list(dict.fromkeys([*self.words.get(name, ()), *words])) if kind.is_repeated else words
+        words = kind.adding(self.words.get(name, ()), option.value)
         self.put(name, kind.write(kind.read(words, name)) if type(kind) is Pairs else words)
 
 

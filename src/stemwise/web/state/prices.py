@@ -11,6 +11,7 @@ from stemwise.bucking.prices.columns import PRICES, known_headers
 from stemwise.bucking.prices.products import read_products
 from stemwise.core.errors import DataError, Question, StemwiseError
 from stemwise.core.messages import say
+from stemwise.core.typed_numbers import require_one_meaning, unmistakable
 from stemwise.jobs.options.groups import Reading
 from stemwise.tables.any_table import PlainTable, read_table
 from stemwise.tables.columns.words import split_header
@@ -18,7 +19,6 @@ from stemwise.tables.formats.writing import write_table
 from stemwise.web.state.background import Attempt, attempt
 from stemwise.web.state.form import Settings
 from stemwise.web.state.reading import FILE_OPTIONS
-from stemwise.web.wording import require_one_meaning, unmistakable
 
 MAX_ROWS = 2000
 FIRST_ROW = 2  # as a spreadsheet numbers them, and so as errors do

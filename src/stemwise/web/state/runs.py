@@ -12,13 +12,11 @@ from stemwise.core.errors import StemwiseError
 from stemwise.core.files import LEDGER
 from stemwise.jobs.command_line import repeat_line
 from stemwise.jobs.options.job import Job, Typed
-from stemwise.jobs.options.kinds import Measure, Number
 from stemwise.modelling.model import Model
 from stemwise.report.parts.page import report_body
 from stemwise.store import load
 from stemwise.web.state.background import TURNS, Task, attempt
 from stemwise.web.tabs import WHOLE_PAGE
-from stemwise.web.wording import require_one_meaning
 
 _QUICK = 20  # seconds: such a job is done again, unasked, when only the language or the units have changed
 
@@ -99,9 +97,6 @@ def _is_same_work(one: Typed, other: Typed) -> bool:
 
 def _run(kind: type[Job], typed: Typed, folder: Path) -> Result:
     start = time.monotonic()
-    for name, declared in kind.declared.items():
-        for word in typed.get(name, ()) if isinstance(declared.kind, Measure | Number) else ():
-            require_one_meaning(word, name)
     job = kind.parse(typed)
     if "out" in kind.declared and kind.command != "models":
         usual = kind.declared["out"].default

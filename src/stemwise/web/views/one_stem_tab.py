@@ -33,7 +33,7 @@ from stemwise.web.views.markup import (
     text_box,
     tick,
 )
-from stemwise.web.wording import require_one_meaning, with_local_mark
+from stemwise.web.wording import with_local_mark
 
 _PIXELS_PER_INCH, _LONG_LIST = 100, 30
 
@@ -88,8 +88,7 @@ def _drawn(model: TaperModel, fields: dict[str, str], products: PriceList | None
         raise OptionError(say("This model also needs {names} for each tree.", names=blank))
     tree = {"dbh": _size(fields, "dbh"), "height": _size(fields, "height"), "species": fields.get("species") or None}
     for name in model.covariates:
-        require_one_meaning(typed := fields[f"covariate.{name}"])
-        tree[name] = Number("12.5").read([typed], name)
+        tree[name] = Number("12.5").read([fields[f"covariate.{name}"]], name)
     has_upper = "upper" in fields and model.shape.variation is not None
     measured = [(_size(fields, "upper_h"), _size(fields, "upper_d"))] if has_upper else []
     blocks = one_stem_blocks(model, tree, fields["bark"], measured, products, width)

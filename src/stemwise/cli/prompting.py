@@ -1,0 +1,142 @@
+"""A job's questions, asked in a terminal. The answers become options, as if they had been typed."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from stemwise.cli.flags import flags_of
+from stemwise.core.errors import Answer, Question, Questions, StemwiseError
+from stemwise.core.messages import Option, say, sentences
+from stemwise.core.typed_numbers import Retyped
+from stemwise.jobs.command_line import as_flag
+from stemwise.jobs.options.job import Job, Typed
+from stemwise.jobs.options.kinds import Switch
+
+_STOP, _YES = "q", ("y", "yes", "s", "sim", "si", "sí")
+
+
+class Stopped(Exception):
+    """The user chose not to answer."""
+
+
+def can_prompt(job: type[Job], asked: Question) -> bool:
+    is_terminal = all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return is_terminal and bool(_usable(job, asked.answers))
+
+
+def answered(job: type[Job], typed: Typed, asked: Question) -> Typed:
+    """Show all the questions, and ask for an answer to each. Gives the job's words with those of the answers."""
+    questions = asked.questions
+    shortcuts = _usable(job, asked.shortcuts) if isinstance(asked, Questions) else []
+    letters = dict(zip("abcdefghij", shortcuts))
+    numbered = [{str(n): each for n, each in enumerate(_usable(job, question.answers), 1)} for question in questions]
+    _show(questions, numbered, letters)
+    for number, choices in enumerate(numbered, 1):
+        prompt = say("Answer to question {number}:", number=number) if len(questions) > 1 else say("Answer:")
+        typed, is_shortcut = _one_answer(job, typed, prompt, choices, letters)
+        if is_shortcut:
+            break
+    return typed
+
+
+def added_flags(job: type[Job], before: Typed, after: Typed) -> str:
+    """The options that the answers added, as they would be typed."""
+    flags = []
+    for name, words in after.items():
+        for word in words:
+            if word in before.get(name, ()):
+                continue
+            kind = job.declared[name].kind
+            flags.append(
+                as_flag(job, Option(name, kind.read([word], name) if isinstance(kind, Switch) else Retyped(word)))
+            )
+    return " ".join(flags)
+
+
+def agrees(question: str) -> bool:
+    try:
+        return _reply(question).lower() in _YES
+    except Stopped:
+        return False
+
+
+def tell(text: str = "") -> None:
+    print(text, file=sys.stderr)
+
+
+def _usable(job: type[Job], answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if all(option.keyword in job.declared for option in answer.options)]
+
+
+def _show(questions: Sequence[Question], numbered: list[dict[str, Answer]], shortcuts: dict[str, Answer]) -> None:
+    def show_answers(choices: dict[str, Answer]) -> None:
+        for key, answer in choices.items():
+            tell(f"  {key}) {answer.meaning}  [{' '.join(map(str, answer.options))}]")
+
+    for number, (question, choices) in enumerate(zip(questions, numbered), 1):
+        heading = say("Question {number} of {count}.", number=number, count=len(questions))
+        tell()
+        tell(sentences(heading if len(questions) > 1 else "", question.problem, question.where, question.hint))
+        show_answers(choices)
+    if shortcuts:
+        tell()
+        tell(say("For all the questions that remain:"))
+        show_answers(shortcuts)
+    tell()
+    tell(say("Type the number or letter of an answer, or options of your own. Type {key} to stop.", key=_STOP))
+
+
+def _one_answer(
+    job: type[Job], typed: Typed, prompt: str, choices: dict[str, Answer], shortcuts: dict[str, Answer]
+) -> tuple[Typed, bool]:
+    """The job's words with one more answer, and whether that was a shortcut."""
+    while True:
+        reply = _reply(prompt)
+        try:
+            if answer := (choices | shortcuts).get(reply.lower()):
+                return _with_options(job, typed, answer.options), reply.lower() in shortcuts
+            if reply.startswith("-"):
+                return _with_flags(job, typed, reply), False
+            tell(say("Choose from: {names}.", names=", ".join([*choices, *shortcuts, _STOP])))
+        except StemwiseError as error:
+            tell(str(error))
+
+
+def _reply(prompt: str) -> str:
+    print(prompt, end=" ", file=sys.stderr, flush=True)  # `input` would prompt on stdout, which may be a file
+    line = sys.stdin.readline()
+    if not line:
+        tell()
+    if not line or line.strip().lower() == _STOP:
+        raise Stopped
+    return line.strip()
+
+
+def _with_options(job: type[Job], typed: Typed, options: Sequence[Option]) -> Typed:
+    words = dict(typed)
+    for option in options:
+        kind, value = job.declared[option.keyword].kind, option.value
+        while value in (None, "") and not isinstance(kind, Switch):  # only the user knows it, as with a file's name
+            value = _reply(f"{option}").strip("'\"")
+        words[option.keyword] = kind.adding(words.get(option.keyword, ()), value)
+    return words
+
+
+def _with_flags(job: type[Job], typed: Typed, reply: str) -> Typed:
+    lexer = shlex.shlex(reply, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape = ""  # a backslash is part of a path
+    try:
+        flags = flags_of(job, list(lexer))
+    except ValueError as error:
+        raise StemwiseError(say("A quotation mark is not closed.")) from error
+    words = dict(typed)
+    for name, given in flags.items():
+        kind = job.declared[name].kind
+        with suppress(Question):  # that is for the next round
+            kind.read(given, name)  # so that a mistake costs one line, and not the whole round
+        words[name] = [*words.get(name, ()), *given] if kind.is_repeated else given
+    return words
