@@ -140,3 +140,27 @@ def test_beside_trees_in_feet_a_price_list_names_its_units(sheet, work):
 def test_a_row_of_units_may_name_money(units, tmp_path):
     (tmp_path / "prices.csv").write_text(f"product,length,min_top,price\n{units}\nsaw,4,20,100\n")
     assert sw.buck(CONE, TREE, tmp_path / "prices.csv").value == sw.buck(CONE, TREE, SAW).value
+
+
+def test_a_french_list_is_read_like_an_english_one(sheet):
+    english = "product,species,length,min_top,trim,bark,price (per stere)", "Sciage,Sapin,3-4 by 0.5,18,0.1,under,55.5"
+    expected = sw.read_products(sheet(*english)).cells
+    french = "Produit;Essence;Longueur (m);Diamètre au fin bout (cm);Surlongueur;Écorce;Prix au stère;Remarques"
+    assert sw.read_products(sheet(french, "Sciage;Sapin;3 à 4 par 0,5;18;0,1;sous écorce;55,5;2")).cells.equals(
+        expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("price", "unit"), [("Precio por pie tablar Doyle", "bf"), ("Precio ($/millar de pies tabla Doyle)", "mbf")]
+)
+def test_a_mexican_list_is_priced_in_board_feet(price, unit, sheet):
+    header = f"Producto,Nombre científico,Largo (ft),Diámetro mínimo (in),Refuerzo (in),{price}"
+    cells = sw.read_products(sheet(header, "Primario,Pinus patula,8,12,4,9.5")).cells
+    assert cells.select("species", "price_unit", "volume_basis").row(0) == ("Pinus patula", unit, "doyle")
+    assert cells.select("length", "min_top", "trim").row(0) == pytest.approx((2.4384, 30.48, 0.1016))
+
+
+def test_a_log_rule_beside_a_cubic_price_is_refused(sheet):
+    with pytest.raises(sw.StemwiseError, match="for each 'm3 Doyle'"):
+        sw.read_products(sheet("product,length,min_top,price ($/m3 Doyle)", "saw,4,20,100"))

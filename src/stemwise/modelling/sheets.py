@@ -16,19 +16,12 @@ from stemwise.formula.printing import steps
 from stemwise.tables.any_table import PlainTable, TableLike, read_table
 from stemwise.tables.columns.cells import NumberReader, as_labels
 from stemwise.tables.columns.schema import column_conversion
-from stemwise.tables.columns.words import header_key
+from stemwise.tables.columns.words import header_key, matching, meanings, squeezed, vocabulary
+from stemwise.tables.columns.words import words as listed
 from stemwise.trees.species import Naming, in_zone
 
 MAX_ROWS = 20_000
 FACTORS = (0.8, 1.25)
-_SPECIES = ("species", "species name", "scientific name", "species code", "spcd", "sp", "especie", "clone", "baumart")
-_ZONES = ("zone", "region", "bec", "division", "zona", "regiao")
-_HEADERS = {
-    "equation": ("equacao", "ecuacion", "gleichung"),
-    "units": ("unidades", "einheiten"),
-    "bark": ("casca", "corteza", "rinde"),
-}
-_ERRORS = ("error percent", "rmse percent", "syx percent", "erro percent", "fehler percent")
 _SIZES = {"dbh": "cm", "height": "m"}
 
 
@@ -66,6 +59,21 @@ class CoefficientSheet:
     notes: tuple[str, ...]
 
 
+def species_header(table: PlainTable) -> str | None:
+    """Of any sheet by species, found by the words of a tree file."""
+    found = matching({header: header_key(header) for header in table.table.columns}, meanings("headers"))
+    return found["species"][0] if "species" in found else None
+
+
+def _cell_meaning(topic: str, cell: str) -> str | None:
+    """What a cell says of the `bark` or the `units`, in any language."""
+    return meanings(topic, __package__).get(squeezed(cell)) if topic in vocabulary(__package__) else None
+
+
+def _headers(name: str) -> list[str]:
+    return listed(vocabulary(__package__)["headers"][name])
+
+
 def read_sheet(
     table: TableLike,
     *words: str,
@@ -83,7 +91,8 @@ def read_sheet(
     if not read.number_reader.decimal:  # coefficients have no thousands marks, so -9,903 is no question
         has_comma = any(as_labels(cells).str.contains(r"^[+-]?\d+,\d{3}$").any() for cells in read.table)
         read = replace(read, number_reader=NumberReader(read.table, "," if has_comma else "."))
-    used, words_left = list[str | None](), list(words)
+    species = species_header(read)
+    used, words_left = [species], list(words)
 
     def header(*names: str) -> str | None:
         used.append(read.find(*names))
@@ -100,21 +109,24 @@ def read_sheet(
             values *= [column_conversion(found, each, unit) for each in own]
         return np.where(np.isnan(values), absent, values)
 
-    species, zone = header(*_SPECIES), header(*_ZONES)
+    zone = header(*_headers("zone"))
     stated = {
-        name: _stated(read, header(name, *_HEADERS.get(name, ())), name, allowed, words_left)
-        for name, allowed in choices.items()
+        name: _stated(read, header(*_headers(name)), name, allowed, words_left) for name, allowed in choices.items()
     }
     if absent := [name for name, cells in stated.items() if not all(cells)]:
         raise _unstated(read, absent, choices, formula_of)
     kept, names = _names(read, species, zone, words_left)
-    factor_header, factors = header("factor", "bias", "correction"), column("factor", "bias", "correction", absent=1)
+    factor_header, factors = header(*_headers("factor")), column(*_headers("factor"), absent=1)
     ends = {
-        name: (column(f"min {name}", unit=unit, absent=0), column(f"max {name}", unit=unit, absent=np.inf))
+        name: (
+            column(*_headers(f"min_{name}"), unit=unit, absent=0),
+            column(*_headers(f"max_{name}"), unit=unit, absent=np.inf),
+        )
         for name, unit in _SIZES.items()
     }
     in_percent = [name for name in read.table.columns if read.unit(name) == "%"]
-    errors = column(*_ERRORS, *(name for name in in_percent if f"{header_key(name)} percent" in _ERRORS)) / 100
+    error_headers = [name for name in in_percent if f"{header_key(name)} percent" in _headers("error")]
+    errors = column(*_headers("error"), *error_headers) / 100
     formulas = {}
     rows = []
     for at in kept:
@@ -134,11 +146,15 @@ def read_sheet(
         own = {name: cells[at] for name, cells in stated.items()}
         rows.append(SheetRow(where, equation, formula, coefficients, float(factors[at]), own, dbh, height, errors[at]))
     unused = [name for name in read.table.columns if name not in used]
-    if spare := [name for name in unused if re.fullmatch(r"[^\W\d_]\d*", name) and name.lower() not in ("n", "r2")]:
+    statistics = listed(vocabulary(__package__)["statistics"])
+    if spare := [name for name in unused if re.fullmatch(r"[^\W\d_]\d*", name) and name.lower() not in statistics]:
         problem = say("The equation has no place for the coefficients {names}.", names=spare)
         raise DataError(problem, str(read.source), say("Check the equation, or remove those columns."))
-    notes = [say("The equation is multiplied by the column {header!r}.", header=factor_header)] * bool(factor_header)
-    notes += [say("Columns of {source} that are not used: {names}.", source=read.source, names=unused)] * bool(unused)
+    notes: list[str] = []
+    if factor_header:
+        notes.append(say("The equation is multiplied by the column {header!r}.", header=factor_header))
+    if unused:
+        notes.append(say("Columns of {source} that are not used: {names}.", source=read.source, names=unused))
     naming = Naming(tuple(names) if species else (), zone=zone if zone and not words_left else "", name=read.source)
     return CoefficientSheet(read.source, naming, tuple(rows), tuple(notes))
 
@@ -153,6 +169,7 @@ def _stated(read: PlainTable, header: str | None, name: str, allowed: Collection
     word = next((each for each in words if choice(each)), "")
     words[:] = [each for each in words if each != word]
     cells = as_labels(read.table[header]).fill_null("").to_list() if header else [""] * len(read.rows)
+    cells = [_cell_meaning(name, cell) or cell for cell in cells]  # not the words, among which SC may be a zone
     for at, cell in enumerate(cells):
         where = read.where(at)
         if cell and not choice(cell):
@@ -191,7 +208,11 @@ def _names(read: PlainTable, species: str | None, zone: str | None, words: list[
     )
     for number, word in enumerate(words):
         if number or species_key(word) not in map(species_key, zones):
-            problem = say("{word!r} is no equation, unit, side or zone of {source}.", word=word, source=read.source)
+            problem = say(
+                "{word!r} is not an equation, a system of units, a side of the bark or a zone of {source}.",
+                word=word,
+                source=read.source,
+            )
             raise OptionError(problem, hint=did_you_mean(word, sorted(set(zones) - {""})))
     found: dict[tuple[str, str], int] = {}
     for at, (label, place) in enumerate(zip(labels, zones)):

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from stemwise.core.errors import DataError, require_choice
 from stemwise.core.messages import AnyOf, say, sentences
 from stemwise.core.units import imperial_unit, is_imperial
+from stemwise.modelling.sheets import species_header
 from stemwise.tables.any_table import PlainTable
 from stemwise.tables.columns.schema import Column
 from stemwise.tables.columns.words import (
@@ -36,7 +37,11 @@ PRICES = {
     "max_logs": Column(largest=1000, is_whole=True),
 }
 _NEEDS = say("A list needs product, length (m), min_top (cm) at the small end, and price (for each m3).")
-_REMARKS = re.compile(r"note.*|comment.*|remark.*|code|id|no|nr|year|productcode|productid|codigo|")
+_WORDS = vocabulary(__package__)
+PER = "|".join(words(_WORDS["per"]))
+_REMARKS = re.compile(
+    "|".join(["", *map(squeezed, words(_WORDS["labels"])), *(f"{word}.*" for word in words(_WORDS["remarks"]))])
+)
 
 
 def known_headers(table: PlainTable) -> dict[str, list[str]]:
@@ -45,7 +50,16 @@ def known_headers(table: PlainTable) -> dict[str, list[str]]:
 
 
 def _header_keys(table: PlainTable) -> dict[str, str]:
-    return {h: header_key(re.sub(r"(?i)\s*[(\[/].*|[\s_]+per[\s_].*", "", h)) for h in table.table.columns}
+    """Each header as the vocabulary is searched for it, less its unit and what a price is for."""
+    keys = {}
+    for header in table.table.columns:
+        name = re.sub(r"\s*[(\[/].*", "", header)
+        if header_key(name) not in meanings("headers", __package__):
+            name = re.sub(rf"(?i)[\s_]+({PER})[\s_].*", "", name)
+        keys[header] = header_key(name)
+    if "species" not in map(meanings("headers", __package__).get, keys.values()) and (species := species_header(table)):
+        keys[species] = "species"
+    return keys
 
 
 def find_headers(table: PlainTable, given: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -58,16 +72,16 @@ def find_headers(table: PlainTable, given: Mapping[str, str] | None = None) -> d
             keys |= {table.header(header): squeezed(name)} if header else {}
     found = matching(keys, known)
     others = {header: key for header, key in keys.items() if key not in known}
-    for headers in (headers for headers in found.values() if len(headers) > 1):
-        raise DataError(say("{headers!r} are the same column of the price list.", headers=headers))
+    if repeated := [headers for headers in found.values() if len(headers) > 1]:
+        raise DataError(say("{headers!r} are the same column of the price list.", headers=repeated[0]))
     for header, key in others.items():
-        if key in map(squeezed, words(vocabulary(__package__)["unsettled_headers"])):
+        if key in map(squeezed, words(_WORDS["unsettled_headers"])):
             raise _unknown(header, say("Rename it 'max_top' if it limits the small end, or 'max_butt' if the large."))
         if close := get_close_matches(key, known, n=1, cutoff=0.8):
             raise _unknown(header, say("Did you mean {name!r}? Then rename it so.", name=known[close[0]]))
-    for name in (name for name in REQUIRED if name not in found):
+    if absent := [name for name in REQUIRED if name not in found]:
         raise DataError(
-            say("The price list, {source}, has no column {name!r}.", source=table.source, name=name),
+            say("The price list, {source}, has no column {name!r}.", source=table.source, name=absent[0]),
             say("Its columns are {headers}.", headers=first_few(table.table.columns, 20)),
             sentences(say("Rename the header that means it, or add it."), _NEEDS),
         )
@@ -88,9 +102,9 @@ def size_units(table: PlainTable, headers: dict[str, str]) -> dict[str, str]:
     stated, units = {name: table.unit(headers[name]) or "" for name in sizes}, dict[str, str]()
     for name in sizes:
         header, column = headers[name], PRICES[name]
-        for text in (text for text in BRACKETED.findall(header) if not unit_named(text)):
+        if unknown := [text for text in BRACKETED.findall(header) if not unit_named(text)]:
             raise DataError(
-                say("{text!r} in the price list's header {header!r} is not a unit.", text=text, header=header),
+                say("{text!r} in the price list's header {header!r} is not a unit.", text=unknown[0], header=header),
                 hint=say("Give only a unit there, such as (cm). The side of the bark has a column of its own, `bark`."),
             )
         units[name] = stated[name] or (units[column.like[0]] if column.like else column.unit)

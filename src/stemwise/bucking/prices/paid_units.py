@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import polars as pl
 
+from stemwise.bucking.prices.columns import PER
 from stemwise.core.errors import DataError
 from stemwise.core.messages import AnyOf, say
 from stemwise.core.results.glossary import BARK
 from stemwise.core.units import Size, conversion
-from stemwise.tables.columns.words import BRACKETED, meanings, squeezed
+from stemwise.tables.columns.words import BRACKETED, meanings, squeezed, vocabulary, words
 
 CUBIC_FOOT = conversion("ft3", "m3")
 CORD = 128 * CUBIC_FOOT  # m3 of stack
 SOLID_SHARES = {"over": 90 / 128, "under": 79 / 128}  # the customary cubic feet in a cord of rough wood
-_PER = re.compile(r"(?i)(?:/|(?<![a-z])(?:per|por|pro)[\s_])([^()\[\]]+)")
+_PER = re.compile(rf"(?i)(?:/|(?<![a-z])(?:{PER})[\s_]+(?=\w))([^()\[\]]+)")
+_GREEN = "|".join(words(vocabulary(__package__)["green"]))
 _DENSITIES = {"t/m3": (0.3, 1.6), "lb/ft3": (19, 100), "kg/m3": (300, 1600)}
 
 
@@ -58,7 +60,7 @@ def priced_unit(text: str, is_header: bool, is_in_feet: bool) -> str | None:
         said = next((part for part in BRACKETED.findall(text) if squeezed(part) in units), "") if is_header else text
     if not said:
         return None
-    unit = units.get(re.sub("^green|(?:green|verdes?)$", "", squeezed(said)), "other")
+    unit = units.get(re.sub(f"^(?:{_GREEN})|(?:{_GREEN})$", "", squeezed(said)), "other")
     problem = say("The price list has prices for each {unit!r}.", unit=said.strip())
     if unit == ("t" if is_in_feet else "ton"):
         raise DataError(problem, hint=say("Write 'tonne' for 1,000 kg, or 'short ton' for 2,000 lb."))

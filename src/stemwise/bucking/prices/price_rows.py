@@ -7,23 +7,23 @@ import polars as pl
 
 from stemwise.bucking.prices.columns import PRICES, REQUIRED, unit_needed
 from stemwise.bucking.prices.paid_units import green_densities, priced_unit
-from stemwise.bucking.prices.scaling import BOARD_RULES, DECIMAL_C, FOOT, INCH, RULES
+from stemwise.bucking.prices.scaling import BOARD_RULES, FOOT, INCH, RULES
 from stemwise.core.errors import DataError, did_you_mean
 from stemwise.core.messages import say
 from stemwise.tables.any_table import PlainTable
 from stemwise.tables.columns.cells import is_missing, number_in
 from stemwise.tables.columns.schema import column_conversion
-from stemwise.tables.columns.words import squeezed, vocabulary, words
+from stemwise.tables.columns.words import meanings, squeezed, vocabulary, words
 
-_CHOICES: dict[str, dict[str, Any]] = {
-    "bark": {"over": "over", "under": "under", "ob": "over", "ub": "under", "outside": "over", "inside": "under"},
-    "volume_basis": {name: name for name in RULES}
-    | {"international 1/4": "international", "decimal c": DECIMAL_C, "scribner c": DECIMAL_C},
-    "paid_trim": {"yes": True, "no": False, "true": True, "false": False, "1": True, "0": False},
+_CHOICES = {
+    "bark": meanings("bark", "stemwise.modelling"),
+    "volume_basis": {squeezed(name): name for name in RULES} | meanings("log_rules", __package__),
+    "paid_trim": meanings("paid_trim", __package__),
 }
 _TO, _BY = ("|".join(map(re.escape, words(vocabulary(__package__)["ranges"][part]))) for part in ("to", "by"))
 _RANGE = re.compile(rf"([\d.,]+)\s*(?:{_TO})\s*([\d.,]+)(?:\s*(?:{_BY})\s*([\d.,]+))?", re.IGNORECASE)
-_RULE = re.compile(r"(?i)(?<=bf)[\s,(]+(doyle|scribner(?: decimal c| c)?|decimal c|international(?: 1/4)?)\b")
+_RULE = re.compile(r"(?i)(?<=\w)[\s,(]+(doyle|scribner(?: decimal c| c)?|decimal c|international(?: 1/4)?)\b")
+_BOARDS = ("mbf", "bf")
 SHORTEST, LONGEST = 0.1, PRICES["length"].largest  # m
 
 
@@ -47,7 +47,7 @@ def standard_columns(table: PlainTable, headers: dict[str, str], units: dict[str
         grade=pl.col("grade").str.extract_all(r"[^,;/\s](?:[^,;/]*[^,;/\s])?"),
     )
     rules = [_rule_in(f"{cell} {headers['price']}") for cell in _unit_cells(table, headers)]
-    for_boards = pl.when(pl.col("price_unit").is_in(["mbf", "bf"])).then(pl.Series(rules, dtype=pl.String))
+    for_boards = pl.when(pl.col("price_unit").is_in(_BOARDS)).then(pl.Series(rules, dtype=pl.String))
     sheet = sheet.with_columns(pl.coalesce("volume_basis", for_boards))
     if header := headers.get("green_density"):
         sheet = sheet.with_columns(green_densities(sheet["green_density"], header))
@@ -62,7 +62,8 @@ def standard_columns(table: PlainTable, headers: dict[str, str], units: dict[str
 
 def _price_units(table: PlainTable, headers: dict[str, str], is_in_feet: bool) -> pl.Series:
     def unit(text: str, is_header: bool) -> str | None:
-        return priced_unit(_RULE.sub("", text), is_header, is_in_feet)
+        found = priced_unit(_RULE.sub("", text), is_header, is_in_feet)
+        return found if found in _BOARDS else priced_unit(text, is_header, is_in_feet)  # only they take a log rule
 
     for_all = unit(f"{headers['price']} ({table.stated_unit(headers['price']) or ''})", True)
     units = [for_all if is_missing(cell) else unit(cell, False) for cell in _unit_cells(table, headers)]
@@ -76,8 +77,7 @@ def _unit_cells(table: PlainTable, headers: dict[str, str]) -> list[str]:
 
 def _rule_in(text: str) -> str | None:
     """The log rule that a price's unit names, as in 'MBF Doyle'."""
-    rules = {squeezed(word): rule for word, rule in _CHOICES["volume_basis"].items()}
-    return rules[squeezed(found[1])] if (found := _RULE.search(text)) else None
+    return _CHOICES["volume_basis"][squeezed(found[1])] if (found := _RULE.search(text)) else None
 
 
 def _require_likely_units(sheet: pl.DataFrame, table: PlainTable, headers: dict[str, str]) -> None:
@@ -95,14 +95,14 @@ def in_list(row: int) -> str:
 
 
 def _choices(table: PlainTable, name: str, header: str) -> list[Any]:
-    meanings = {squeezed(word): meaning for word, meaning in _CHOICES[name].items()}
-    chosen = []
+    """The column of `bark`, `volume_basis` or `paid_trim`."""
+    known, chosen = _CHOICES[name], []
     for row, cell in zip(table.rows, table.labels(header)):
-        meaning = None if is_missing(cell) else meanings.get(squeezed(cell).removesuffix("bark"))
+        meaning = None if is_missing(cell) else known.get(squeezed(cell))
         if meaning is None and not is_missing(cell):
             problem = say("Unknown {what} {value!r}.", what=header, value=cell)
-            raise DataError(problem, in_list(row), did_you_mean(cell, _CHOICES[name]))
-        chosen.append(meaning)
+            raise DataError(problem, in_list(row), did_you_mean(cell, dict.fromkeys(known.values())))
+        chosen.append(meaning == "yes" if meaning and name == "paid_trim" else meaning)
     return chosen
 
 
