@@ -129,9 +129,11 @@ def test_every_row_is_accounted_for_and_classes_add_up_to_the_plot():
     result = sw.inventory(trees, CONE, plot_area=500)
     per_ha = dict(result.totals.select("variable", "per_ha").rows())
     assert (per_ha["stems"], per_ha["dead_stems"], per_ha["missing_stems"]) == (100, 20, 20)
-    assert per_ha["volume"] == pytest.approx(20 * (cone_volume(30, 22) + cone_volume(20, 18) + cone_volume(10, 12)))
+    measured = 20 * (cone_volume(30, 22) + cone_volume(20, 18) + cone_volume(10, 12))
+    assert result.by("dbh_class").drop_nulls("dbh_low")["volume_per_ha"].sum() == pytest.approx(measured)
+    assert per_ha["volume"] == pytest.approx(measured * 5 / 4, rel=0.01)  # the stem with no dbh is a mean one
     assert result.trees["row"].to_list() == list(range(1, 8))
-    assert result.trees["use"][3:6].to_list() == ["dead", "missing", "live, no volume: dbh is missing"]
+    assert result.trees["use"][3:6].to_list() == ["dead", "missing", "live, no dbh: given a mean size"]
     assert result.accounting["rows"].sum() == 7
     classes = result.by("dbh_class")
     assert classes["dbh_low"].to_list() == [None, 0, 10, 15, 20, 30]
@@ -230,7 +232,7 @@ def test_mistakes_get_a_clear_message(change, settings, message):
 
 def test_batches_and_workers_change_nothing(example, fitted, monkeypatch):
     monkeypatch.setattr("stemwise.stand.design.plot_file.READ_ROWS", 500)
-    monkeypatch.setattr("stemwise.stand.inventory._TASK_STEMS", 250)
+    monkeypatch.setattr("stemwise.stand.steps.computing._TASK_STEMS", 250)
     shuffled = sw.example_plots().sample(fraction=1, shuffle=True, seed=0)
     results = []
     for jobs, table in ((1, sw.example_plots()), (2, sw.example_plots()), (2, shuffled)):

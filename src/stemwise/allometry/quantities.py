@@ -1,6 +1,6 @@
 """What a column of trees' amounts holds, by its header and by its size beside the trees' own."""
 
-import re
+from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -8,44 +8,55 @@ import polars as pl
 from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import DataError
 from stemwise.core.messages import say
-from stemwise.core.units import UNITS, symbol
-from stemwise.tables.columns.words import normalised
+from stemwise.core.results.glossary import AMOUNTS
+from stemwise.core.units import UNITS, measures, symbol
+from stemwise.tables.columns.words import normalised, telling_words, vocabulary, words
 from stemwise.trees.sections import AREA_PER_SQUARED_CM
 from stemwise.trees.standing import numbers
 
-UNIT = {"volume": "m3", "biomass": "kg"}
-QUANTITY = dict.fromkeys(UNITS["volume"], "volume") | dict.fromkeys(UNITS["mass"], "biomass")
-# For each m3 of the cylinder of a tree's dbh and height. A part of the tree, such as its saw timber, may be little.
-PLAUSIBLE = {"volume": (0.02, 1.3), "biomass": (5.0, 1300.0)}
-_SPELLINGS = {"lbs": "lb", "tonnes": "t", "cuft": "ft3", "litres": "dm3", "liters": "dm3", "ton": ""}
-_WORDS = {
-    "volume": re.compile(r"vol.*|v|v[ct]?(cc|sc|ob|ub)|vt"),
-    "biomass": re.compile(r"biomas.*|agb|aboveground|drybio|weight|mass|masse|massa|masa|peso|gewicht"),
-}
-_NOT_DRY_MASS = re.compile(r"carbon.*|c|co2.*|kohlenstoff|green|fresh|wet|verde|fresc[oa]|umid[oa]|frisch.*")
+_OF_EQUATIONS = {name: amount for name, amount in AMOUNTS.items() if amount.plausible}
+UNIT = {name: amount.tree_unit for name, amount in _OF_EQUATIONS.items()}
+PLAUSIBLE = {name: amount.plausible for name, amount in _OF_EQUATIONS.items() if amount.plausible}
+QUANTITY = {unit: name for name, own in UNIT.items() for unit in UNITS[measures(own)[0]]}
 
 
 def header_unit(header: str) -> str:
     """The unit of volume or mass that ends a header, or that of one of FIA's columns, or ""."""
-    if fia := re.fullmatch(r"(DRYBIO|CARBON)_[A-Z_]+|VOL(CF|CS|TS)[A-Z_]+", header):
-        return "lb" if fia[1] else "ft3"
-    *words, last = normalised(header).split("_")
-    unit = _SPELLINGS.get(last, last)
-    return unit if words and unit in QUANTITY and words[-1] not in QUANTITY else ""
+    for unit, patterns in vocabulary(__package__)["standard_headers"].items():
+        if any(fnmatchcase(header, pattern) for pattern in words(patterns)):
+            return str(unit)
+    *before, last = normalised(header).split("_")
+    unit = vocabulary(__package__)["units"].get(last, last)
+    return unit if before and unit in QUANTITY and before[-1] not in QUANTITY else ""
 
 
 def header_quantity(header: str) -> str:
     """ "volume" or "biomass" if a header says so by its unit or its words, or else ""."""
-    words = normalised(header).split("_")
-    if {"density", "densidade", "densidad", "ha", "ac"} & {*words}:
+    if _says(header, "marks", "not_of_a_tree"):
         return ""
-    worded = (quantity for quantity, pattern in _WORDS.items() if any(map(pattern.fullmatch, words)))
+    worded = (name for name in UNIT if _says(header, "amounts", name))
     return QUANTITY.get(header_unit(header)) or next(worded, "")
 
 
 def is_dry_mass(header: str) -> bool:
-    """Carbon and green weights are masses too, but no carbon can be worked out from them as from biomass."""
-    return not any(map(_NOT_DRY_MASS.fullmatch, normalised(header).split("_")))
+    """Whether a mass may be `biomass`, which is dry and above ground. Carbon, green weights and roots are not."""
+    return not (_says(header, "marks", "not_dry") or is_below_ground(header))
+
+
+def is_below_ground(header: str) -> bool:
+    """Whether a header names roots, or an amount that includes them."""
+    return _says(header, "marks", "below_ground") and not _says(header, "marks", "without")
+
+
+def is_net(header: str) -> bool:
+    """Whether a header says that defect is taken off already."""
+    return _says(header, "marks", "net")
+
+
+def _says(header: str, topic: str, name: str) -> bool:
+    """Whether one of the header's words is in that list of the vocabulary."""
+    own = {*normalised(header).split("_"), *telling_words(header)}
+    return any(fnmatchcase(word, pattern) for word in own for pattern in words(vocabulary(__package__)[topic][name]))
 
 
 def cylinder_share(rows: pl.DataFrame, values: FloatArray, least_trees: int = 1) -> float:
@@ -64,12 +75,11 @@ def require_likely_amounts(name: str, quantity: str, share: float, where: str = 
     """`share` is a `cylinder_share`."""
     low, high = PLAUSIBLE[quantity]
     if share < low or share > high:
-        usual = 0.45 if quantity == "volume" else 330
         raise DataError(
             say(
                 "{name!r} gives about {times:.2g} times what a usual tree has, if its values are in {unit}.",
                 name=name,
-                times=share / usual,
+                times=share / AMOUNTS[quantity].usual,
                 unit=symbol(UNIT[quantity]),
             ),
             where,

@@ -13,49 +13,65 @@ from stemwise.core.arrays import BoolArray, FloatArray, IntArray
 from stemwise.core.messages import say
 from stemwise.stand.design.other_rows import OTHER_VISIT
 from stemwise.stand.design.sampling import Design
-from stemwise.stand.estimation.model_error import CELL
+from stemwise.stand.estimation.model_error import CELL, Exposure
+from stemwise.stand.estimation.plot_figures import DominantTrees, dominant_trees
 from stemwise.stand.estimation.sums import Sums
-from stemwise.stand.yields import COUNTS, DiameterClasses, Variable, Yields
+from stemwise.stand.named_yields import VOLUME, NamedYields
+from stemwise.stand.yields import COUNTS, DiameterClasses, TreeValues, Variable
 from stemwise.trees.faults import faultless, first_reasons
 from stemwise.trees.outputs import STATUSES
 
 if TYPE_CHECKING:
     from stemwise.height.mixed.calibration import HeightFiller
 
-WITH_VOLUME, EMPTY_PLOT = say("live, with volume"), say("marks an empty plot")
-BY_DESIGN = {"is_empty": EMPTY_PLOT, "is_tallied": say("live, only counted"), "is_outside": say("not in the sample")}
+_VALUE = Variable("value")
+_WITH_VOLUME = say("live, with volume")
+GIVEN_A_SIZE = say("live, no dbh: given a mean size")
+_BY_DESIGN = {
+    "is_empty": say("marks an empty plot"),
+    "is_tallied": say("live, only counted"),
+    "is_outside": say("not in the sample"),
+}
 
 
-class Share(NamedTuple):
+class YieldBatch(NamedTuple):
     """What one of the `Yields` made of a batch."""
 
     values: FloatArray  # (trees, variables), NaN where it has none
     extrapolated: BoolArray
-    exposure: Sums  # see `ModelError`
-    unworked: Counter[str]  # its own trees that yield nothing, by reason
+    exposure: Exposure
+    left_out: Counter[str]  # its own trees that yield nothing, by reason
+    possible: frozenset[str]
 
 
 class Contribution(NamedTuple):
-    """`rows` gain heights, `drawn_value`, `use`, `class_index`, and the stems `in_mean` that each is in the totals.
+    """`values` (rows, variables) are what each row adds to a hectare of its unit, and `sums` add them by unit and cell.
 
-    `values` are what each adds to its unit's variables, and `sums` are those by unit and cell, for a hectare. After
-    the variables comes the last column of the first `Worked.values`.
+    `rows` have their heights filled, and gain `use`, `class_index`, `is_counted` (it is of the visit that gives the
+    totals), `lacks_volume`, `drawn_value` and `weight`: the stems a hectare that the row is in the forest's mean.
     """
 
     rows: pl.DataFrame
     values: FloatArray
     sums: Sums
-    shares: list[Share]
-    possible: BoolArray
+    yields: dict[NamedYields, YieldBatch]
+    dominants: DominantTrees
     uses: Counter[str]
+
+
+class HeightErrors(NamedTuple):
+    """Plausible errors [m] of the filled heights, (rows, draws), for the rows at `places`."""
+
+    places: IntArray
+    draws: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class Contributor:
     """Works on rows from `PlotLayout.placed`, and knows of their design only what each row stands for."""
 
-    yields: tuple[Yields, ...]  # those of stems come first
-    units: pl.DataFrame  # from `with_periods`
+    yields: tuple[NamedYields, ...]
+    units: pl.DataFrame  # from `estimation_units`
     design: Design
     filler: "HeightFiller | None"
     density: WoodDensity | None
@@ -64,53 +80,44 @@ class Contributor:
     seed: int
 
     @cached_property
-    def names(self) -> list[list[Variable]]:
-        """The variables of each of the `yields`. A volume equation takes the name `volume` from a taper model."""
-        names = [list(each.variables) for each in self.yields]
-        if any(("volume", None) in each for each in names[1:]):
-            names[0][0] = ("taper_volume", None)
-        return names
-
-    @property
     def variables(self) -> list[Variable]:
-        return [*((name, None) for name in COUNTS), *(variable for each in self.names for variable in each)]
+        return [*map(Variable, COUNTS), *(variable for each in self.yields for variable in each.variables)]
 
     def __call__(self, placed: pl.DataFrame) -> Contribution:
-        rows = self._filled(self.density.fill(placed) if self.density else placed)
-        worked, expansion = [each.worked(rows) for each in self.yields], rows["expansion"].to_numpy()
-        group, is_counted = (each.to_numpy() for each in self.units["group", "is_counted"][rows["unit_index"]])
-        unused: dict[str, BoolArray] = {OTHER_VISIT: ~is_counted}
-        unused |= {use: rows[name].to_numpy() for name, use in BY_DESIGN.items()}
-        statuses = {status: (rows["status"] == status).to_numpy() for status in ("live", "dead", "missing")}
-        faults = [each.faults for each, names in zip(worked, self.names) if names[0][0] == "volume"]
-        lacking = {say("live, no volume: {reason}", reason=why): at for each in faults for why, at in each.items()}
-        reasons = unused | {STATUSES[status]: statuses[status] for status in ("dead", "missing")} | lacking
-        use, uses = first_reasons(reasons, len(rows), WITH_VOLUME if faults else STATUSES["live"])
-        has_value = bool(worked) and ("value", None) in self.names[0]
+        rows = self._filled(placed)
+        trees = {each: each.tree_values(rows) for each in self.yields}
+        units = self.units.select("group", "size", "is_counted")[rows["unit_index"]]
+        expansion, stratum = rows["expansion"].to_numpy(), rows["stratum_index"].to_numpy()
         rows = rows.with_columns(
-            drawn_value=worked[0].values[:, self.names[0].index(("value", None))] if has_value else 0.0,
-            use=use,
+            units["is_counted"],
             class_index=self.classes.place,
-            in_mean=expansion * (self.design.weights / self.design.plots)[rows["stratum_index"].to_numpy()],
+            weight=expansion * (self.design.weights / self.design.plots)[stratum],
+            drawn_value=next(
+                (each.column(trees[each].values, _VALUE) for each in trees if _VALUE in each.variables), 0
+            ),
         )
-        keys = np.column_stack([rows[name] for name in ("unit_index", *CELL)])
-        drawn = worked[0].values[:, -1:] if worked else np.zeros((len(rows), 1))
-        values = np.hstack([_counts(rows), *(each.values[:, :-1] for each in worked), drawn])
-        values[:, len(COUNTS) :] *= expansion[:, None]
-        amounts = [each.values[:, 0] * expansion for each in worked]
-        exposures = self._exposures(placed, rows, np.column_stack([group, keys[:, 1:]]), amounts)
-        shares, is_used = [], faultless(unused, len(rows))
-        for yields, each, exposure in zip(self.yields, worked, exposures):
-            is_own = statuses[yields.status]
-            unworked = first_reasons({why: at & is_own & is_used for why, at in each.faults.items()}, len(rows))[1]
-            del unworked[""]
-            own = np.where((is_own & faultless(each.faults, len(rows)))[:, None], each.values[:, :-1], np.nan)
-            shares.append(Share(own, each.extrapolated, exposure, unworked))
-        possible = worked[0].possible if worked else np.empty(0, bool)
-        return Contribution(rows, values, Sums(keys, values).by(range(3)), shares, possible, uses)
+        is_used = rows.select(pl.col("is_counted") & ~pl.any_horizontal(*_BY_DESIGN)).to_series().to_numpy()
+        rows, uses = _with_uses(rows, is_used, next((trees[each] for each in trees if each.main == VOLUME), None))
+
+        counts = rows.select(**COUNTS).fill_null(0.0).to_numpy()
+        values = np.hstack([counts, *(each.values * expansion[:, None] for each in trees.values())])
+        sums = Sums(rows.select("unit_index", *CELL).cast(pl.Int64).to_numpy(), values).merged()
+
+        is_gap = placed["height"].is_null().to_numpy()
+        errors = self._height_errors(placed, rows, is_gap)
+        keys = np.column_stack([units["group"], *(rows[name] for name in CELL)])
+        batches = {}
+        for each, own in trees.items():
+            amount = each.column(own.values, each.main) * expansion * units["size"].to_numpy()
+            exposure = _exposure(rows, keys, amount, each.breast_height, is_gap, errors)
+            batches[each] = _yield_batch(own, (rows["status"] == each.status).to_numpy(), is_used, exposure)
+        dominants = dominant_trees(rows, units["group"].to_numpy(), errors.places, errors.draws)
+        return Contribution(rows, values, sums, batches, dominants, uses)
 
     def _filled(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A height that the table gives keeps the table's `height_sd`."""
+        """With wood densities and heights. A height that the table gives keeps the table's `height_sd`."""
+        if self.density:
+            rows = self.density.fill(rows)
         from_taper = rows.select("^height_source$").get_columns()
         if self.filler is None:
             source = pl.coalesce(*from_taper, pl.when(pl.col("height").is_not_null()).then(pl.lit("measured")))
@@ -120,29 +127,50 @@ class Contributor:
         sd, source = pl.coalesce("height_sd", rows["height_sd"], 0.0), pl.coalesce(*from_taper, "height_source")
         return self.filler.fill(rows).with_columns(height_sd=sd, height_source=source)
 
-    def _exposures(
-        self, placed: pl.DataFrame, rows: pl.DataFrame, keys: IntArray, amounts: list[FloatArray]
-    ) -> list[Sums]:
-        """For each of the `yields`. They share the draws of the heights."""
-        height, is_gap = rows["height"].to_numpy(), placed["height"].is_null().to_numpy()
-        gaps = np.flatnonzero(is_gap & (height > 0) & np.any([each > 0 for each in amounts], axis=0))
-        errors, exposures = np.zeros((len(gaps), self.height_draws)), []
-        if self.filler and len(gaps):
-            drawn = self.filler.draws(placed[gaps].with_columns(row="data_row"), self.height_draws, self.seed)
-            errors = (drawn - height[gaps]).T
-        for yields, amount in zip(self.yields, amounts):
-            above = height - yields.breast_height
-            slope = np.divide(amount, above, out=np.zeros(len(rows)), where=above > 0)
-            stated = slope * rows["height_sd"].to_numpy() * ~is_gap
-            cells, sums = Sums(keys, np.column_stack([amount, amount**2, stated**2])).by(range(3))
-            shifts = Sums(keys[gaps], errors).by(range(3), slope[gaps]).at(cells)
-            exposures.append(Sums(cells, np.hstack([sums, shifts])))
-        return exposures
+    def _height_errors(self, placed: pl.DataFrame, rows: pl.DataFrame, is_gap: BoolArray) -> HeightErrors:
+        """Every yield and every visit has the same draws, so what they share cancels in a change."""
+        height = rows["height"].to_numpy()
+        places = np.flatnonzero(is_gap & (height > 0) & (rows["expansion"] > 0).to_numpy())
+        if self.filler is None or not len(places):
+            return HeightErrors(places, np.zeros((len(places), self.height_draws)))
+        drawn = self.filler.draws(placed[places].with_columns(row="data_row"), self.height_draws, self.seed)
+        return HeightErrors(places, (drawn - height[places]).T)
 
 
-def _counts(rows: pl.DataFrame) -> FloatArray:
-    live, dead, missing = (pl.col("status") == status for status in ("live", "dead", "missing"))
-    stems, area = pl.col("expansion"), pl.col("expanded_area")
-    counts = (stems * live, area * live, stems * dead, area * dead, stems * missing)
-    sized = stems * live * pl.col("dbh").is_not_null()
-    return rows.select(**dict(zip(COUNTS, (*counts, sized)))).fill_null(0.0).to_numpy()
+def _with_uses(rows: pl.DataFrame, is_used: BoolArray, volumes: TreeValues | None) -> tuple[pl.DataFrame, Counter[str]]:
+    """The rows with what became of each, and the count of each use."""
+    reasons: dict[str, BoolArray] = {OTHER_VISIT: ~rows["is_counted"].to_numpy()}
+    reasons |= {use: rows[name].to_numpy() for name, use in _BY_DESIGN.items()}
+    reasons |= {STATUSES[status]: (rows["status"] == status).to_numpy() for status in ("dead", "missing")}
+    faults = volumes.faults if volumes else {}
+    reasons |= {say("live, no volume: {reason}", reason=reason): applies for reason, applies in faults.items()}
+    reasons[GIVEN_A_SIZE] = rows["size_source"].is_not_null().to_numpy()
+    use, uses = first_reasons(reasons, len(rows), _WITH_VOLUME if volumes else STATUSES["live"])
+    lacks_volume = is_used & (rows["status"] == "live").to_numpy() & ~faultless(faults, len(rows))
+    return rows.with_columns(use=use, lacks_volume=lacks_volume), uses
+
+
+def _yield_batch(trees: TreeValues, is_own: BoolArray, is_used: BoolArray, exposure: Exposure) -> YieldBatch:
+    faults = {reason: applies & is_own & is_used for reason, applies in trees.faults.items()}
+    _, left_out = first_reasons(faults, len(is_own))
+    del left_out[""]
+    has_values = is_own & faultless(trees.faults, len(is_own))
+    values = np.where(has_values[:, None], trees.values, np.nan)
+    return YieldBatch(values, trees.extrapolated, exposure, left_out, trees.possible)
+
+
+def _exposure(
+    rows: pl.DataFrame,
+    keys: IntArray,
+    amount: FloatArray,
+    breast_height: float,
+    is_gap: BoolArray,
+    errors: HeightErrors,
+) -> Exposure:
+    above = rows["height"].to_numpy() - breast_height
+    slope = np.divide(amount, above, out=np.zeros(len(rows)), where=above > 0)
+    stated = np.where(is_gap, 0.0, slope * rows["height_sd"].to_numpy())
+    cells, sums = Sums(keys, np.column_stack([amount, amount**2, stated**2])).merged()
+    amounts, squares, stated_squares = sums.T
+    shifts = Sums(keys[errors.places], errors.draws).merged(slope[errors.places]).at(cells)
+    return Exposure(cells, amounts, squares, stated_squares, shifts)

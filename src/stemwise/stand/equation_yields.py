@@ -6,18 +6,18 @@ import numpy as np
 import polars as pl
 
 from stemwise.allometry.model import TreeEquation
-from stemwise.allometry.quantities import UNIT
 from stemwise.core.arrays import FloatArray
-from stemwise.core.results.glossary import GLOSSARY
-from stemwise.core.units import conversion
-from stemwise.stand.yields import Variable, Worked
+from stemwise.core.results.amounts import dead_name, net_name
+from stemwise.core.results.glossary import AMOUNTS
+from stemwise.stand.named_yields import to_tree_unit
+from stemwise.stand.yields import TreeValues, Variable
 from stemwise.trees.responses import Responses
 from stemwise.trees.standing import sound_shares
 
 
 @dataclass(frozen=True, eq=False)
 class EquationYields:
-    """`Yields` of the trees that have this `status`. With `has_defect`, a volume is also given net."""
+    """`Yields` of the trees that have this `status`. With `has_defect`, the equation's one amount is also given net."""
 
     equation: TreeEquation
     seed: int
@@ -26,39 +26,55 @@ class EquationYields:
 
     @property
     def variables(self) -> list[Variable]:
-        names = (*self.equation.quantities, *["net_volume"] * self.has_defect)
-        return [("dead_" * (self.status == "dead") + name, None) for name in names]
+        variables = [self._variable(name) for name in self.equation.quantities]
+        if self.has_defect:
+            variables.append(Variable(net_name(self.main.name)))
+        return variables
 
     @property
-    def first_drawn(self) -> int:
-        return len(self.variables)
+    def main(self) -> Variable:
+        return self._variable(main_amount(self.equation))
+
+    @property
+    def drawn(self) -> list[Variable]:
+        return []
 
     @property
     def breast_height(self) -> float:
         return self.equation.breast_height
 
-    def worked(self, rows: pl.DataFrame) -> Worked:
+    def tree_values(self, rows: pl.DataFrame) -> TreeValues:
         is_own = (rows["status"] == self.status).to_numpy()
-        values, extrapolated = np.zeros((len(rows), self.first_drawn + 1)), np.zeros(len(rows), bool)
+        values, extrapolated = np.zeros((len(rows), len(self.variables))), np.zeros(len(rows), bool)
         if not is_own.any():
-            return Worked({}, values, extrapolated, np.empty(0, bool))
-        some, found = (slice(None), rows) if is_own.all() else (is_own, rows.filter(is_own))
-        amounts = self.equation.amounts(found)
-        values[some, :-1], extrapolated[some] = amounts.values * self._factors(found), amounts.extrapolated
-        values[:, -1], faults = values[:, 0], {reason: np.zeros(len(rows), bool) for reason in amounts.faults}
+            return TreeValues({}, values, extrapolated)
+        own = rows if is_own.all() else rows.filter(is_own)
+        amounts = self.equation.amounts(own)
+        values[is_own] = amounts.values * self._factors(own)
+        extrapolated[is_own] = amounts.extrapolated
+        faults = {reason: np.zeros(len(rows), bool) for reason in amounts.faults}
         for reason, applies in amounts.faults.items():
-            faults[reason][some] = applies
-        return Worked(faults, values, extrapolated, np.empty(0, bool))
+            faults[reason][is_own] = applies
+        return TreeValues(faults, values, extrapolated)
 
     def responses(self, rows: pl.DataFrame) -> Responses:
-        first, to_height, to_model, scatter, freedom = self.equation.errors(rows, self.seed)
-        scale = self._factors(rows)
-        if to_model is None or scatter is None:
-            return Responses(first * scale[:, 0], to_height * scale)
-        return Responses(first * scale[:, 0], to_height * scale, to_model * scale, scatter * scale**2, freedom)
+        own, factors = self.equation.errors(rows, self.seed), self._factors(rows)
+        main = own.first / to_tree_unit(AMOUNTS[self.main.name])
+        if own.to_model is None or own.scatter is None:
+            return Responses(main, own.to_height * factors)
+        return Responses(main, own.to_height * factors, own.to_model * factors, own.scatter * factors**2, own.freedom)
+
+    def _variable(self, amount: str) -> Variable:
+        return Variable(dead_name(amount) if self.status == "dead" else amount)
 
     def _factors(self, rows: pl.DataFrame) -> FloatArray:
-        """From each tree's amounts to its variables, in a stand's unit."""
-        quantity = self.equation.quantities[0]
-        scale = np.full((len(rows), 1), conversion(UNIT[quantity], GLOSSARY[quantity].unit))
-        return np.column_stack([scale, scale[:, 0] * sound_shares(rows)]) if self.has_defect else scale
+        """From each tree's amounts to its variables, in a stand's units."""
+        factors = np.tile([1 / to_tree_unit(AMOUNTS[name]) for name in self.equation.quantities], (len(rows), 1))
+        if self.has_defect:
+            return np.hstack([factors, factors * sound_shares(rows)[:, None]])
+        return factors
+
+
+def main_amount(equation: TreeEquation) -> str:
+    """The one of its amounts from which any others follow."""
+    return next(name for name in equation.quantities if not AMOUNTS[name].follows_from)

@@ -1,51 +1,29 @@
 """From a plot file of any length to stand totals, a batch at a time."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
-
-from stemwise.allometry.density import DensityLike, WoodDensity
-from stemwise.core.errors import DataError, FitError, OptionError
-from stemwise.core.messages import Option, say, sentences
-from stemwise.core.parallel import run_tasks
+from stemwise.allometry.density import DensityLike
+from stemwise.core.errors import OptionError
+from stemwise.core.messages import say
 from stemwise.core.units import require_between
 from stemwise.modelling.intervals import require_level
 from stemwise.ready_made.equations import EquationLike
 from stemwise.ready_made.opening import ModelLike
-from stemwise.stand.change.periods import with_periods
-from stemwise.stand.contributions import Contributor
-from stemwise.stand.design.layout import PlotLayout
-from stemwise.stand.design.other_rows import every_row
-from stemwise.stand.design.plot_file import PlotFile
-from stemwise.stand.design.sampling import design_of
-from stemwise.stand.design.survey import read_layout
-from stemwise.stand.estimation.estimates import Estimator
-from stemwise.stand.estimation.planning import felling_gains
-from stemwise.stand.models import Models
-from stemwise.stand.notes import design_cautions, design_notes, height_cautions, time_notes
-from stemwise.stand.plot_volumes import PlotVolumes
 from stemwise.stand.results import Inventory
-from stemwise.stand.running import Running
-from stemwise.stand.stem_volumes import StemVolumes
-from stemwise.stand.yields import DiameterClasses, Yields
-from stemwise.store import load
+from stemwise.stand.steps.computing import compute
+from stemwise.stand.steps.describing import describe
+from stemwise.stand.steps.reading import read_cruise
+from stemwise.stand.steps.request import Request
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.options import ReadKeywords, with_keywords
-from stemwise.tables.side_tables import open_side_tables
 from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction.standing_stems import checked_stump
-from stemwise.trees.batch import tasks_of
-from stemwise.trees.measured import read_measured
-from stemwise.trees.outputs import Outputs, Sink, labels_of
+from stemwise.trees.outputs import Sink
 
 if TYPE_CHECKING:
-    from stemwise.height.mixed.calibration import HeightFiller
     from stemwise.height.model import HeightModel
-
-_HEIGHTS_TO_DRAW, _HEIGHT_DRAWS = 10_000_000, (32, 200)
-_TASK_STEMS = 16_000
 
 
 def inventory(
@@ -62,7 +40,7 @@ def inventory(
     plot_area: float | None = None,
     baf: float | None = None,
     area: float | None = None,
-    visit: str | float | None = None,
+    visit: str | float | Sequence[str | float] | None = None,
     subplots: int | None = None,
     sampling: str | None = None,
     class_width: float = 5.0,
@@ -86,9 +64,9 @@ def inventory(
     ----------
     trees : table
         A row for each stem: `plot`, `dbh` [cm], some heights [m] and `plot_area` [m2]. It may have `species`, `status`,
-        `visit`, `cluster`, `subplot`, `stratum`, `stratum_area` [ha], `count`, and in place of the area an `expansion`
-        [1/ha], `baf` [m2/ha] or `radius` [m]; and `commercial_height`, `broken_height` and `height_sd` [m].
-        Or a row for each plot, with its volume.
+        `visit`, `cluster`, `subplot`, `stratum`, `stand`, `stratum_area` or `stand_area` [ha], `count`, and in place of
+        the area an `expansion` [1/ha], `baf` [m2/ha] or `radius` [m]; and `commercial_height`, `broken_height` and
+        `height_sd` [m]. Or a row for each plot, with its volume.
     taper : model, path or str, or a list of them, optional
         What gives the stems. See `open_taper`. The default is "general", unless `volume` is given.
     products : table, optional
@@ -105,8 +83,9 @@ def inventory(
         A mixed model to fill the missing heights. By default one is fitted to the plots.
     plot_area, baf, area : float, optional
         The plots' area [m2], a basal area factor [m2/ha] and the forest's area [ha], where the table has none.
-    visit : str or number, optional
-        Of remeasured plots, the one to give totals for. The default is each plot's latest.
+    visit : str, number or list, optional
+        Of remeasured plots, the one to give totals for, or a list of those to use. The default, "latest", is each
+        plot's latest.
     subplots : int, optional
         How many a cluster has at least. Those that have no rows had no trees.
     sampling : {"simple", "stratified"}, optional
@@ -139,112 +118,29 @@ def inventory(
     require_between("top_diameter", top_diameter or 0, 0, 500, "cm")
     if products is None and (defects is not None or kerf):
         raise OptionError(say("Defects and kerf only matter to logs."), hint=say("Give a price list too."))
-    if isinstance(height, str | PathLike):
-        from stemwise.height.model import HeightModel
-
-        height = load(height, HeightModel)
     require_level(level)
-    seed, stump, by_plot = seed % 2**32, checked_stump(stump), None
+    request = Request(
+        taper=taper,
+        products=products,
+        volume=volume,
+        biomass=biomass,
+        wood_density=wood_density,
+        any_species=any_species,
+        level=level,
+        height=height,
+        area=area,
+        sampling=sampling,
+        class_width=class_width,
+        stump=checked_stump(stump),
+        top_diameter=top_diameter,
+        commercial_top=commercial_top,
+        bark=bark,
+        method=method,
+        kerf=kerf,
+        measured=measured,
+        defects=defects,
+        seed=seed % 2**32,
+    )
     reading = with_keywords(reading, plot_area=plot_area, baf=baf, visit=visit, subplots=subplots)
-    if taper is None and products is None and biomass is None and (volume is None or isinstance(volume, str)):
-        by_plot, reading = PlotVolumes.found(trees, volume, reading) or (None, reading)
-    models = by_plot or Models.of(taper, volume, biomass, bark, any_species, commercial_top)
-    models.require_stems(
-        products=products, top_diameter=top_diameter, commercial_top=commercial_top, bark=bark, measured=measured
-    )
-    if wood_density is not None and not models.needing("wood_density"):
-        raise OptionError(say("No equation here uses {option}.", option=Option("wood_density")))
-    if products is not None:
-        from stemwise.bucking.prices.products import read_products_beside
-
-        reading, products = read_products_beside(products, reading)
-    reading, (measured, defects) = open_side_tables(reading, measured, defects)
-    file, layout = read_layout(trees, models, reading)
-    first, design = file.first, design_of(layout.strata, sampling, area)
-    every = layout.every_visit() if layout.visits and layout.is_ordered else layout
-    units, models = with_periods(every.plots), models.for_file(first)
-    ages = "" if units["age"].has_nulls() else layout.age_header
-    filler, models, unfilled = _heights(file, every, models, height, seed, can_do_without=products is None)
-    density = WoodDensity.of(wood_density).settled(file.rows()) if models.needing("wood_density") else None
-
-    stems, cut_out = None, None
-    if models.stems:
-        source = replace(models.stems, measured=read_measured(measured, first))
-        top_diameter = 0 if top_diameter is None and "commercial_height" in first.table else top_diameter
-        has_defect = "defect" in first.headers and volume is None
-        stems = StemVolumes(source=source, stump=stump, top_diameter=top_diameter, seed=seed, has_defect=has_defect)
-    if stems and products is not None:
-        from stemwise.stand.log_yields import LogYields
-
-        stems = LogYields.of(stems, first, every.trees, products, method, kerf, defects)
-        cut_out = stems.defects
-    yields: tuple[Yields, ...] = (*([stems] if stems else []), *models.equation_yields(seed, first))
-    draws = int(np.clip(_HEIGHTS_TO_DRAW // max(every.gaps, 1), *_HEIGHT_DRAWS)) if filler else 0
-    contributor = Contributor(yields, units, design, filler, density, DiameterClasses(class_width), draws, seed)
-    outputs = Outputs(first.using(ages), sink, stems.source.measured if stems else None, cut_out)
-    running = Running(contributor, every.tree_keys, outputs.uses)
-    for read, rows in file:
-        if len(worked := by_plot.placed(every, rows) if by_plot else every.placed(rows)):
-            tasks = tasks_of(worked, _TASK_STEMS // (stems.forms if stems else 1))
-            worked = running.add(run_tasks(contributor, tasks, say("Working out the trees"), threads=True))
-        outputs.add_trees(read, running.tree_results(every_row(rows, worked, outputs.uses), labels_of(read.table)))
-    outputs.require_matches()
-
-    errors, variables = [account.error() for account in running.accounts], contributor.variables
-    by_variable = dict(zip(variables, running.totals.plots[units["is_counted"].to_numpy()].T))
-    notes = [*design_notes(layout, design, filler, by_plot is None), *time_notes(units, ages)]
-    cautions, gains = (
-        [*unfilled, *layout.cautions, *running.cautions()],
-        None,
-    )
-    if stems:
-        coverage, model = running.accounts[0].coverage, stems.source.model
-        made = [bool(by_variable["logs", name].any()) for name in stems.products]
-        notes += [*stems.notes(coverage.species), *coverage.notes(model)]
-        cautions += coverage.cautions(model, has_errors=model.shape.variation is not None)
-        cautions += stems.cautions(+coverage.species, np.asarray(running.possible), made)
-        cautions += stems.source.breast_height_lines(first)
-        gains = felling_gains(stems, running.accounts[0].trials[0]) if volume is None else None
-    if stems and volume is not None:
-        notes.append(say("The taper model gives `taper_volume` and any logs, and the equation gives `volume`."))
-    notes += [*(note for each in models.equations for note in each.notes()), *(density.notes() if density else ())]
-    if by_plot:
-        notes[-1], cautions = by_plot.note, []
-    preface = tuple(models.preface(layout.species, first))
-    return Inventory(
-        outputs["trees"],
-        outputs.accounting(),
-        outputs["set_aside"],
-        (*outputs.reading(), *([stems.plan.products.reading] if stems and stems.plan else [])),
-        (*preface, *notes),
-        outputs.cautions(*cautions, *height_cautions(filler, first), *design_cautions(layout, design, units)),
-        preface,
-        stems,
-        Estimator(layout, units, design, running.totals, errors, variables, contributor.classes, level),
-        running.following,
-        gains,
-        by_plot is None,
-    )
-
-
-def _heights(
-    file: PlotFile, layout: PlotLayout, models: Models, saved: "HeightModel | None", seed: int, can_do_without: bool
-) -> tuple["HeightFiller | None", Models, list[str]]:
-    """What fills the heights. If nothing can, the models that need none, and a caution if that is not all of them."""
-    needing = models.needing("height")
-    has_dead_gaps = any("biomass" in each.quantities for each in needing) and layout.plot_parts["dead_gaps"].sum() > 0
-    if not (layout.gaps or has_dead_gaps):
-        return None, models, []
-    from stemwise.height.filling import height_filler
-
-    try:
-        return height_filler(file.rows(), file.first.breast_height, saved, seed), models, []
-    except FitError as error:
-        if not layout.gaps or not (models.stems or needing):
-            return None, models, []
-        problem = say("{count:,} trees have no height, and no height curve can be fitted.", count=layout.gaps)
-        hint = say("Measure more heights, or give a saved height model with {option}.", option=Option("height"))
-        if not can_do_without:
-            raise DataError(problem, error.problem, hint) from error
-        left_out = say("So whatever needs heights, such as volume by a taper model, is left out.")
-        return None, models.without_heights(), [sentences(problem, error.problem, left_out, hint)]
+    cruise = read_cruise(trees, request, reading)
+    return describe(cruise, compute(cruise, request, sink))

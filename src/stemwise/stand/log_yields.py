@@ -1,7 +1,7 @@
 """The logs and value of each live tree, beside its volumes. Only an inventory with a price list imports this."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -14,17 +14,16 @@ from stemwise.bucking.cutting import Saw
 from stemwise.bucking.plan import METHODS, Plan, make_plan
 from stemwise.bucking.prices.products import read_products
 from stemwise.bucking.timber import Timber, read_defects
-from stemwise.core.arrays import BoolArray, FloatArray
+from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import require_choice
 from stemwise.core.messages import say
 from stemwise.core.parallel import seed_for
 from stemwise.stand.stem_volumes import StemsOf, StemVolumes
-from stemwise.stand.yields import Variable
+from stemwise.stand.yields import DRAWN_VOLUME, Variable
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.trees import Trees
 from stemwise.taper.prediction.total_heights import FROM_TAPER, heights_through
 from stemwise.trees.batch import TreeBatch
-from stemwise.trees.side_rows import SideRows
 from stemwise.trees.standing import numbers
 
 _STEMS_TO_BUCK, _MOST_FORMS = 16_000, 100  # a small inventory has each tree bucked in several plausible forms
@@ -34,7 +33,6 @@ _STEMS_TO_BUCK, _MOST_FORMS = 16_000, 100  # a small inventory has each tree buc
 class LogYields(StemVolumes):
     plan: Plan
     method: str
-    defects: SideRows | None
 
     @classmethod
     def of(
@@ -46,13 +44,14 @@ class LogYields(StemVolumes):
         plan = make_plan(price_list := read_products(products), volumes.source, volumes.stump, kerf, first)
         settings = vars(volumes).copy()
         settings.update(plan=plan, forms=int(np.clip(_STEMS_TO_BUCK // max(trees, 1), 1, _MOST_FORMS)))
-        return cls(**settings, method=method, defects=read_defects(defects, price_list.names, first))
+        settings.update(defects=read_defects(defects, price_list.names, first))
+        return cls(**settings, method=method)
 
     @property
-    def variables(self) -> list[Variable]:
-        for_all = ("logs", "log_volume", *self.plan.further_amounts, "value")
-        for_each = ((name, product) for name in (*for_all, "paid_volume") for product in self.products)
-        return [*super().variables, *((name, None) for name in for_all), *for_each]
+    def drawn(self) -> list[Variable]:
+        for_all = ("logs", "log_volume", *self.plan.further_amounts, "value")  # paid volumes differ in unit
+        for_each = (Variable(name, product) for name in (*for_all, "paid_volume") for product in self.products)
+        return [*map(Variable, for_all), *for_each, DRAWN_VOLUME]
 
     def notes(self, species: Counter[str | None]) -> Iterator[str]:
         yield from super().notes(species)
@@ -61,16 +60,19 @@ class LogYields(StemVolumes):
         varied = say("Logs are cut by {method}, from stems that differ in form as real trees do.", method=method)
         yield varied if self.source.model.shape.variation else say("Logs are cut by {method}.", method=method)
 
-    def cautions(self, species: Collection[str | None], possible: BoolArray, made: Iterable[bool]) -> Iterator[str]:
+    def cautions(
+        self, species: Collection[str | None], possible: Collection[str], made: Collection[str]
+    ) -> Iterator[str]:
         yield from species_cautions(self.plan.terms, species)
-        yield from product_cautions(self.plan.products, possible, made, self.method)
+        is_possible, is_made = ([name in some for name in self.products] for some in (possible, made))
+        yield from product_cautions(self.plan.products, np.array(is_possible), is_made, self.method)
         yield from super().cautions(species, possible, made)
         if self.source.model.shape.variation is None:
             yield say("Logs are those of mean stems, which is biased near diameter limits.")
 
-    def _expected(self, trees: TreeBatch, rows: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
+    def _expected(self, trees: TreeBatch, rows: pl.DataFrame) -> tuple[FloatArray, frozenset[str]]:
         """Logs are not linear in form: a mean stem just under a limit gives no sawlog, though many such trees do."""
-        shape, volumes = self.source.model.shape, super()._expected(trees, rows)[0][:, :-1]
+        shape, (volumes, _) = self.source.model.shape, super()._expected(trees, rows)
         copies, seed = np.tile(np.arange(len(rows)), self.forms), seed_for(self.seed, "form", rows["data_row"][0])
         trees, rows = trees.take(copies), rows[copies]
         scatter = np.random.default_rng([seed, 1]).standard_normal(len(rows)) * rows["height_sd"].to_numpy()
@@ -85,17 +87,25 @@ class LogYields(StemVolumes):
             height = np.where(np.isnan(found), np.where(has_top, trees.height, height), found)
         drawn, saw = self._cut(replace(trees, height=height), rows, stems_of)
         drawn = drawn.reshape(self.forms, len(volumes), -1).mean(axis=0)
-        return np.hstack([volumes, drawn[:, self.first_drawn :], drawn[:, :1]]), saw.could_make()
+        drawn = drawn[:, [self.variables.index(each) for each in self.drawn]]
+        possible = frozenset(name for name, fits in zip(self.products, saw.could_make()) if fits)
+        return np.hstack([volumes, drawn]), possible
 
     def _of(self, trees: TreeBatch, rows: pl.DataFrame, stems_of: StemsOf) -> FloatArray:
-        return self._cut(trees, rows, stems_of)[0]
+        values, _ = self._cut(trees, rows, stems_of)
+        return values
 
     def _cut(self, trees: TreeBatch, rows: pl.DataFrame, stems_of: StemsOf) -> tuple[FloatArray, Saw]:
         stems, count = [stems_of(trees, bark=side) for side in self.plan.sides], len(self.products)
         saw = Saw(self.plan, Timber.of(rows, trees.height, self.defects, self.products), stems, self.breast_height)
         logs = saw.cut(self.method)
         place = logs.stem * count + logs.option["product"]
-        each_log = (np.ones(len(place)), logs.volume, *logs.further_amounts().values(), logs.value, logs.paid_volume)
-        by_product = [np.bincount(place, values, len(trees) * count).reshape(-1, count) for values in each_log]
-        for_all = [values.sum(axis=1) for values in by_product[:-1]]  # paid volumes differ in unit
-        return np.column_stack([self._volumes(trees, rows, stems[0]), *for_all, *by_product]), saw
+        each_log = {"logs": np.ones(len(place)), "log_volume": logs.volume, "value": logs.value}
+        each_log |= {"paid_volume": logs.paid_volume, **logs.further_amounts()}
+        columns = dict(zip(self._volume_variables, self._volumes(trees, rows, stems[0]).T))
+        columns[DRAWN_VOLUME] = columns[self.main]
+        for name, values in each_log.items():
+            by_product = np.bincount(place, values, len(trees) * count).reshape(-1, count)
+            columns[Variable(name)] = by_product.sum(axis=1)
+            columns |= {Variable(name, product): own for product, own in zip(self.products, by_product.T)}
+        return np.column_stack([columns[variable] for variable in self.variables]), saw

@@ -6,14 +6,20 @@ from typing import ClassVar, Self
 
 import polars as pl
 
+from stemwise.allometry.equations import Allometry
+from stemwise.allometry.joined import JoinedEquations
 from stemwise.allometry.model import TreeEquation
+from stemwise.allometry.quantities import is_below_ground, is_net
 from stemwise.core.errors import DataError, OptionError
 from stemwise.core.messages import Option, say
+from stemwise.core.results.glossary import AMOUNTS
 from stemwise.ready_made.built_in import national_models_for
 from stemwise.ready_made.equations import EquationLike, tree_equation
 from stemwise.ready_made.general import general_model
 from stemwise.ready_made.opening import ModelLike, open_taper
-from stemwise.stand.equation_yields import EquationYields
+from stemwise.stand.equation_yields import EquationYields, main_amount
+from stemwise.stand.inputs import packed
+from stemwise.tables.columns.words import header_key
 from stemwise.tables.trees import Trees
 from stemwise.tables.wording import first_few, rows_named
 from stemwise.taper.prediction.standing_stems import ModelledStems
@@ -38,6 +44,8 @@ class Models:
     ) -> Self:  # fmt: skip
         given = {"volume": volume, "biomass": biomass}
         equations = tuple(tree_equation(each, name, any_species) for name, each in given.items() if each is not None)
+        for each in equations:
+            _require_above_ground(each)
         if taper is None and volume is not None:
             return cls(None, equations)
         model = general_model() if taper is None else open_taper(taper, any_species)
@@ -68,15 +76,22 @@ class Models:
         return read.using(zone_header(read.table, self.stems.model.known.zone)) if self.stems else read
 
     def rows_of(self, read: Trees) -> pl.DataFrame:
+        """`standing_rows`, with the models' further inputs packed apart."""
         read.require_known_status()
         for each in self.equations:
             each.require_clear_units(read)
-        rows = self.stems.rows_of(read) if self.stems else standing_rows(read)
-        further = {*self.optional, *self.covariates} - {*rows.columns}
-        rows = rows.with_columns(column for column in read.table if column.name in further)
-        for header in (header for each in self.equations for header in each.covariates if not read.plan.is_fia):
-            _require_throughout(rows, header)
-        return rows
+        rows = standing_rows(read)
+        working = {*rows.columns, "wood_density"}  # these mean the same to the models as to the inventory
+        wanted = [name for name in dict.fromkeys((*self.optional, *self.covariates)) if name in read.table]
+        inputs = [name for name in wanted if name not in working]
+        if not read.plan.is_fia:
+            for header in (header for each in self.equations for header in each.covariates):
+                _require_throughout(read.table, header)
+        if self.stems:
+            rows = self.stems.rows_of(read).drop(name for name in self.stems.model.covariates if name in inputs)
+        if "wood_density" in wanted:
+            rows = rows.with_columns(read.table["wood_density"])
+        return packed(rows, read.table.select(inputs))
 
     def for_file(self, first: Trees) -> Self:
         """The general model takes dbh at the file's own breast height."""
@@ -84,18 +99,23 @@ class Models:
             return self
         return replace(self, stems=replace(self.stems, model=general_model(first.breast_height)))
 
+    @property
+    def needs_heights_of_the_dead(self) -> bool:
+        return any(AMOUNTS[main_amount(each)].dead_label for each in self.needing("height"))
+
     def without_heights(self) -> Self:
         return replace(self, stems=None, equations=tuple(each for each in self.equations if "height" not in each.needs))
 
     def equation_yields(self, seed: int, first: Trees) -> Iterator[EquationYields]:
         for each in self.equations:
-            is_gross = "volume" in each.quantities and not any("net" in name.lower() for name in each.covariates)
+            amount = AMOUNTS[main_amount(each)]
+            is_gross = amount.has_net and not any(map(is_net, _sources(each)))
             yield EquationYields(each, seed, has_defect=is_gross and "defect" in first.headers)
-            if "status" in first.table and "biomass" in each.quantities:
+            if amount.dead_label and "status" in first.table:
                 yield EquationYields(each, seed, "dead")
 
     def preface(self, species: Sequence[str | None], first: Trees) -> Iterator[str]:
-        """What to say first. A number is a species' code only in the US inventory's own table."""
+        """What to say first. A number is a US species code only under that inventory's own header."""
         if not (self.is_default and self.stems):
             return
         yield say(
@@ -103,12 +123,32 @@ class Models:
             "For a closer figure, fell a few trees and give their model with {option}.",
             option=Option("taper"),
         )
-        named = [label for label in species if label and (first.plan.is_fia or not label.isdigit())]
+        has_us_codes = header_key(first.headers.get("species", "")) == "spcd"
+        named = [label for label in species if label and (has_us_codes or not label.isdigit())]
         for name, known in (national_models_for(named) if named else {}).items():
             option = Option("taper", name if len(known) == len(species) - 1 else f"{name},general")
             yield say(
                 "A national model knows {species}: use it with {option}.", species=first_few(known), option=option
             )
+
+
+def _sources(equation: TreeEquation) -> list[str]:
+    """The headers that say what its values are: that of the column it was fitted to, or else those that it takes."""
+    if isinstance(equation, JoinedEquations):
+        return [header for part in equation.parts for header in _sources(part)]
+    if isinstance(equation, Allometry) and equation.target:
+        return [equation.target]
+    return list(equation.covariates)
+
+
+def _require_above_ground(equation: TreeEquation) -> None:
+    if roots := [header for header in _sources(equation) if is_below_ground(header)]:
+        problem = say(
+            "{header!r} names roots, and {option} is for what is above ground.",
+            header=roots[0],
+            option=Option(main_amount(equation)),
+        )
+        raise OptionError(problem, hint=say("If it leaves the roots out, give the column another header."))
 
 
 def _require_throughout(rows: pl.DataFrame, header: str) -> None:

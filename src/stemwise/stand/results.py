@@ -14,23 +14,25 @@ from stemwise.core.errors import OptionError, require_choice
 from stemwise.core.messages import say
 from stemwise.core.results.frames import declare
 from stemwise.core.results.glossary import VARIABLE, limits_at
-from stemwise.stand.change.following import Following
+from stemwise.stand.change.matching import TreeMatcher
 from stemwise.stand.change.tables import change_table, visits_table
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.estimation.estimates import KEYS, Estimator
 from stemwise.stand.estimation.planning import margins
+from stemwise.stand.estimation.units import stands_of
+from stemwise.stand.named_yields import VOLUME
 from stemwise.stand.stem_volumes import StemVolumes
-from stemwise.stand.yields import COUNTS, OF_THE_DEAD
+from stemwise.stand.yields import COUNTS, NOT_SHOWN, OF_THE_DEAD, STEMS_WITH_DBH, Variable
+from stemwise.tables.plan import ReadingPlan
 from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 if TYPE_CHECKING:
     from stemwise.bucking.plan import Plan
 
-_WORKING = "stems_with_dbh"
-_GROUP_COLUMNS = ("stratum", "plot", "species", "dbh_low", "dbh_high", "product", "plots", "area")
+_GROUP_COLUMNS = ("stratum", "stand", "plot", "species", "dbh_low", "dbh_high", "product", "plots", "area")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Inventory(Printable):
     """The result of `inventory`. Basal areas are in m2, volumes in m3, weights in t, and areas of strata in ha.
 
@@ -60,9 +62,11 @@ class Inventory(Printable):
     notes: tuple[str, ...]
     cautions: tuple[str, ...]
     preface: tuple[str, ...]  # the first of the notes, which are said before all else
+    reading_plan: ReadingPlan
+    without_volume: pl.DataFrame  # the live ones among `trees` that have none
     yields: StemVolumes | None
     _estimator: Estimator
-    _following: Following | None
+    _matcher: TreeMatcher | None  # None unless the trees can be followed
     _felling: FloatArray | None
     _has_trees: bool
 
@@ -76,12 +80,12 @@ class Inventory(Printable):
         """A row for each period between visits and each `variable`, from the plots that were measured at both.
 
         `change_per_ha` has its errors and limits, and so has `change_per_ha_year` where there are dates or ages. Where
-        trees can be followed, it is `growth_per_ha` of the survivors, plus `ingrowth_per_ha`, less `mortality_per_ha`.
+        trees can be followed, it is `growth_per_ha` of the survivors, plus `ingrowth_per_ha`, less `mortality_per_ha`
+        and `cut_per_ha`, plus the `sample_change_per_ha` of trees that only entered or left the sample.
         """
         if not self._estimator.units["period"].count():
             return pl.DataFrame(schema={"variable": str, "change_per_ha": float, "sampling_se": float})
-        following = self._following if self._following and self._following.follows else None
-        return self._shown(change_table(self._estimator, following))
+        return self._shown(change_table(self._estimator, self._matcher))
 
     @cached_property
     def visits(self) -> pl.DataFrame:
@@ -93,8 +97,8 @@ class Inventory(Printable):
     @property
     def flagged(self) -> pl.DataFrame:
         """The trees that shrank between visits, or came back, with their `row` and the `reason`."""
-        if self._following and self._following.follows:
-            return self._following.flagged
+        if self._matcher:
+            return self._matcher.flagged
         return pl.DataFrame(schema={"row": int, "reason": str})
 
     @property
@@ -104,7 +108,8 @@ class Inventory(Printable):
     @property
     def main(self) -> str:
         """The variable that a report leads with."""
-        return next(name for name in ("volume", "biomass", "basal_area") if (name, None) in self._estimator.variables)
+        variables = self._estimator.variables
+        return next(name for name in ("volume", "biomass", "basal_area") if Variable(name) in variables)
 
     @property
     def plan(self) -> "Plan | None":
@@ -119,12 +124,17 @@ class Inventory(Printable):
         return self._estimator.design
 
     @property
+    def has_stands(self) -> bool:
+        return self._estimator.counted["stand"].count() > 0
+
+    @property
     def groupings(self) -> list[str]:
         """What this inventory has to be grouped by."""
-        layout = self._estimator.layout
+        layout, stands = self._estimator.layout, self._estimator.stands.labels
         has = {
             "product": bool(self.products),
             "stratum": layout.strata["stratum"].count() > 0,
+            "stand": self.has_stands and not stands["stand"].equals(stands["stratum"]),  # a lone stand is the stratum
             "species": len(layout.species) > 1,
             "clone": bool(self._estimator.own_species()),
             "dbh_class": self._has_trees,
@@ -133,18 +143,18 @@ class Inventory(Printable):
         return [name for name, is_there in has.items() if is_there]
 
     def estimates(self, *by: str) -> pl.DataFrame:
-        """A row for each `variable` in each group, by any of "stratum", "species", "dbh_class" and "product".
+        """A row for each `variable` in each group, by any of "stratum", "stand", "species", "dbh_class" and "product".
 
         `per_ha` has its standard errors from sampling and from the models (height and taper together, then apart), and
-        limits `low` and `high` from them all. `total` is for the forest's or stratum's area. Null is unknown. Where
-        each stratum holds one species, "clone" gives each species' figures for its own area.
+        limits `low` and `high` from them all. `total` is for the area of the forest, stratum or stand. Null is
+        unknown. Where each stratum holds one species, "clone" gives each species' figures for its own area.
 
         Examples
         --------
         >>> stand = sw.inventory(sw.example_plots(), sw.taper_equation("ormerod_1973", b1=0.7))
         >>> volumes = stand.estimates("species").filter(variable="volume")
         """
-        return self._with_paid_units(self._long(by).filter(pl.col("variable") != _WORKING))
+        return self._with_paid_units(self._long(by).filter(~pl.col("variable").is_in(NOT_SHOWN)))
 
     def by(self, *keys: str) -> pl.DataFrame:
         """A stand table with a row for each group, as for `estimates`; or by "plot", alone or with "product".
@@ -155,18 +165,17 @@ class Inventory(Printable):
         >>> table = stand.by("species", "dbh_class")
         """
         if "plot" in keys:
-            if not set(keys) <= {"plot", "stratum", "product"}:
+            if not set(keys) <= {"plot", "stratum", "stand", "product"}:
                 raise OptionError(say("Plots can only be split by product. `trees` has each tree's volume."))
             table = self._plot_products() if "product" in keys else self._plots()
         else:
             table = self._stand_table(keys)
         if "product" not in keys and self._has_trees:
-            mean_area = pl.col("basal_area_per_ha") / pl.col(f"{_WORKING}_per_ha")
-            diameter = pl.when(pl.col(f"{_WORKING}_per_ha") > 0).then((mean_area / AREA_PER_SQUARED_CM).sqrt())
-            table = table.with_columns(quadratic_mean_diameter=diameter).drop(
-                _WORKING, f"{_WORKING}_per_ha", strict=False
-            )
-        return self._with_paid_units(table)
+            stems = pl.col(f"{STEMS_WITH_DBH.name}_per_ha")
+            diameter = (pl.col("basal_area_per_ha") / stems / AREA_PER_SQUARED_CM).sqrt()
+            table = table.with_columns(quadratic_mean_diameter=pl.when(stems > 0).then(diameter))
+        table = table.drop(*NOT_SHOWN, *(f"{name}_per_ha" for name in NOT_SHOWN), strict=False)
+        return declare(self._with_paid_units(table))
 
     def plots_needed(self, target: float = 10.0, variable: str | None = None) -> pl.DataFrame:
         """How many plots would bring the sampling margin of `variable`, or of volume, to `target` percent of its mean.
@@ -179,13 +188,16 @@ class Inventory(Printable):
         """
         estimator, variable = self._estimator, variable or self.main
         require_choice(say("variable"), variable, self.totals["variable"].to_list())
-        moments = estimator.totals.moments[()].values[:, :, estimator.variables.index((variable, None))]
-        needed = self.design.plots_needed(moments, target, self.level)
+        place, moments = estimator.variables.index(Variable(variable)), estimator.moments()
+        whole, *_ = estimator.forest_errors()
+        [with_second_phase], [without] = whole.variance[:, place], self.design.overall(moments).variance[:, place]
+        inflation = with_second_phase / without if without > 0 else 1.0
+        needed = self.design.plots_needed(moments.values[:, :, place], target, self.level, inflation)
         proportional, neyman = (pl.Series(n) if len(n) else None for n in needed)
         if not self.design.is_stratified:
             return pl.select(plots=int(self.design.plots.sum()), needed=pl.lit(proportional).cast(pl.Int64))
         table = estimator.layout.strata.select("stratum", "area", "plots")
-        return table.with_columns(needed=proportional, needed_optimal=neyman)
+        return declare(table.with_columns(needed=proportional, needed_optimal=neyman))
 
     def margins(self) -> pl.DataFrame:
         """The whole margin of the volume with up to four times the `plots`, and with 5, 10 and 20 more `felled_trees`.
@@ -201,12 +213,14 @@ class Inventory(Printable):
     def summary(self) -> list[Block]:
         totals = Table.of(self.totals, "variable", "per_ha", "sampling_se", "model_se", "low", "high", "total")
         names = ("variable", "from_visit", "to_visit", "change_per_ha", "sampling_se", "change_per_ha_year")
-        change = [Table.of(self.change, *names)][: len(self.change)]
+        change = [Table.of(self.change, *names)] if len(self.change) else []
         return [*self.preface, totals, *change, *self.notes[len(self.preface) :], Cautions(self.cautions)]
 
     def _long(self, by: tuple[str, ...]) -> pl.DataFrame:
         for key in by:
             require_choice(say("grouping"), key, (*KEYS, "product", "clone"))
+        if "stand" in by and not self.has_stands:
+            raise OptionError(say("This inventory has no stands."), hint=say("Give its table a column `stand`."))
         keys = [key for key in by if key != "product"]
         table = self._clones(keys) if "clone" in keys else self._estimator.table(keys)
         table = declare(table, limits_at(self.level)).filter(~pl.col("variable").is_in(self._absent))
@@ -226,17 +240,19 @@ class Inventory(Printable):
 
     def _clones(self, keys: list[str]) -> pl.DataFrame:
         estimator, tables = self._estimator, []
-        for species, units in estimator.own_species().items() if keys == ["clone"] else ():
+        if keys != ["clone"] or not estimator.own_species():
+            raise OptionError(say("Figures by clone need one species in each stratum, and split only by product."))
+        for species, units in estimator.own_species().items():
             figures, area = estimator.over(units), estimator.own_area(units)
-            figures |= {f"total{end}": figures[end[1:] or "per_ha"] * area for end in ("", "_low", "_high")}
+            figures["total"] = figures["per_ha"] * area
+            figures["total_low"] = figures["low"] * area
+            figures["total_high"] = figures["high"] * area
             about = pl.DataFrame({"species": species, "plots": len(units), "area": area}).fill_nan(None)
             tables.append(estimator.frame(about, figures))
-        if not tables:
-            raise OptionError(say("Figures by clone need one species in each stratum, and split only by product."))
         return pl.concat(tables)
 
     def _shown(self, table: pl.DataFrame) -> pl.DataFrame:
-        table = table.filter(pl.col("product").is_null(), ~pl.col("variable").is_in([_WORKING, *self._absent]))
+        table = table.filter(pl.col("product").is_null(), ~pl.col("variable").is_in([*NOT_SHOWN, *self._absent]))
         return declare(table.drop("product"), limits_at(self.level))
 
     def _require_products(self) -> None:
@@ -245,45 +261,50 @@ class Inventory(Printable):
 
     @property
     def _absent(self) -> list[str]:
-        variables = zip(self._estimator.variables, self._estimator.totals.plots.T)
-        empty = [name for (name, _), values in variables if name.startswith(OF_THE_DEAD) and not values.any()]
+        totals = self._estimator.totals
+        of_the_dead = [each for each in totals.variables if each.name.startswith(OF_THE_DEAD)]
+        empty = [each.name for each in of_the_dead if not totals.of(each).any()]
         return empty if self._has_trees else [*empty, *COUNTS]
 
     def _stand_table(self, keys: tuple[str, ...]) -> pl.DataFrame:
-        long = self._long(keys)
-        variables = long.partition_by("variable", as_dict=True)
+        long, estimator = self._long(keys), self._estimator
+        variables = {name: rows for (name,), rows in long.partition_by("variable", as_dict=True).items()}
         main = "log_volume" if "product" in keys else self.main
-        columns = variables[(main,)].select(name for name in _GROUP_COLUMNS if name in long).get_columns()
-        columns += [rows["per_ha"].alias(f"{name}_per_ha") for (name,), rows in variables.items()]
-        columns.append(variables[(main,)]["margin_percent"].alias(f"{main}_margin_percent"))
-        columns += [rows["total"].alias(name) for (name,), rows in variables.items() if rows["total"].count()]
-        estimator, units = self._estimator, self._estimator.counted
-        if set(keys) <= {"stratum"} and self._has_trees:
-            columns.append(pl.Series("dominant_height", estimator.dominant_heights(bool(keys)), nan_to_null=True))
-        if keys in ((), ("stratum",), ("clone",)) and main == "volume" and not units["age"].has_nulls():
-            parts = units.sort("stratum_index").partition_by("stratum_index") if keys else [units]
-            parts = list(estimator.own_species().values()) if "clone" in keys else parts
-            increments = [estimator.increments(each)[0, estimator.variables.index((main, None))] for each in parts]
-            columns.append(pl.Series("mean_annual_increment", increments, nan_to_null=True))
-        return pl.DataFrame(columns)
+        columns = variables[main].select(name for name in _GROUP_COLUMNS if name in long).get_columns()
+        is_of_land, division = set(keys) <= {"stratum", "stand"}, estimator.division(keys)
+        if is_of_land and "stand" in keys:
+            columns += stands_of(estimator.units).select("plots", "area").get_columns()
+        columns += [rows["per_ha"].alias(f"{name}_per_ha") for name, rows in variables.items()]
+        columns.append(variables[main]["margin_percent"].alias(f"{main}_margin_percent"))
+        columns += [rows["total"].alias(name) for name, rows in variables.items() if rows["total"].count()]
+        further = estimator.plot_means(division) if is_of_land and self._has_trees else {}
+        if main == VOLUME.name and not estimator.counted["age"].has_nulls():
+            volume = estimator.variables.index(VOLUME)
+            if is_of_land:
+                further["mean_annual_increment"] = estimator.increments(estimator.counted, division)[:, volume]
+            elif keys == ("clone",):
+                increments = np.vstack([estimator.increments(units) for units in estimator.own_species().values()])
+                further["mean_annual_increment"] = increments[:, volume]
+        return pl.DataFrame([*columns, *(pl.Series(name, each, nan_to_null=True) for name, each in further.items())])
 
     def _plot_values(self, product: str | None) -> pl.DataFrame:
-        estimator, absent = self._estimator, self._absent
-        values = {
-            f"{name}_per_ha": estimator.totals.plots[estimator.counted["unit_index"].to_numpy(), place]
-            for place, (name, of) in enumerate(estimator.variables)
-            if of == product and name not in absent
-        }
-        plots = estimator.layout.plots
-        labels = plots.select(
-            name for name in ("stratum", "plot", "plot_area") if plots[name].count() or name == "plot"
+        estimator, absent, units = self._estimator, self._absent, self._estimator.counted
+        labels = [name for name in ("stratum", "stand", "plot", "plot_area") if units[name].count() or name == "plot"]
+        table = units.select(labels)
+        if product:
+            table = table.with_columns(product=pl.lit(product))
+        return table.with_columns(
+            pl.Series(f"{variable.name}_per_ha", values)
+            for variable, values in zip(estimator.variables, estimator.values(units).T)
+            if variable.product == product and variable.name not in absent
         )
-        return labels.with_columns(**({"product": pl.lit(product)} if product else {}), **values)
 
     def _plots(self) -> pl.DataFrame:
-        heights = pl.Series(self._estimator.totals.dominant_heights, nan_to_null=True)
-        heights = heights[self._estimator.counted["unit_index"]]
-        return self._plot_values(None).with_columns([heights.alias("dominant_height")] * self._has_trees)
+        table, units = self._plot_values(None), self._estimator.counted["unit_index"].to_numpy()
+        if not self._has_trees:
+            return table
+        figures = self._estimator.plot_figures.values
+        return table.with_columns(pl.Series(name, each[units], nan_to_null=True) for name, each in figures.items())
 
     def _plot_products(self) -> pl.DataFrame:
         self._require_products()

@@ -1,7 +1,7 @@
 """The volumes [m3] that a taper model yields for each live tree."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from stemwise.core.arrays import BoolArray, FloatArray
+from stemwise.core.arrays import FloatArray
 from stemwise.core.messages import say
 from stemwise.core.parallel import run_tasks, seed_for
+from stemwise.core.results.amounts import net_name
 from stemwise.core.results.glossary import BARK
 from stemwise.core.units import Size
-from stemwise.stand.yields import Variable, Worked
+from stemwise.stand.yields import TreeValues, Variable
 from stemwise.taper.geometry.stems import StemBatch
 from stemwise.taper.geometry.volumes import section_volume
 from stemwise.taper.prediction.standing_stems import ModelledStems
 from stemwise.taper.uncertainty.borrowed import borrowed_variation
 from stemwise.trees.batch import TASK_ROWS, TreeBatch, tasks_of
 from stemwise.trees.responses import Responses
+from stemwise.trees.side_rows import SideRows
 from stemwise.trees.standing import merchantable_end, sound_shares, wood_end
 
 if TYPE_CHECKING:
@@ -36,7 +38,7 @@ _STRETCH = 2  # of each drawn error, so that enough logs change product for the 
 class StemVolumes:
     """`Yields` of volume, and of merchantable volume unless `top_diameter` [cm] is None.
 
-    Where the trees have a percentage of defect, each is also given net. `LogYields` adds a `plan`.
+    Where the trees have a percentage of defect, each is also given net. `LogYields` adds a `plan` and `defects`.
     """
 
     source: ModelledStems
@@ -45,8 +47,10 @@ class StemVolumes:
     seed: int
     has_defect: bool = False
     plan: "Plan | None" = None
+    defects: SideRows | None = None
     forms: int = 1  # how many plausible stems of each tree are bucked
     status = "live"
+    main = Variable("volume")
 
     @property
     def products(self) -> tuple[str, ...]:
@@ -54,34 +58,38 @@ class StemVolumes:
 
     @property
     def variables(self) -> list[Variable]:
-        return [(name, None) for name in self._volume_names]
+        return [*self._volume_variables, *self.drawn]
 
     @property
-    def first_drawn(self) -> int:
-        return len(self._volume_names)
+    def drawn(self) -> list[Variable]:
+        return []
 
     @property
-    def _volume_names(self) -> list[str]:
-        gross = ["volume"] if self.top_diameter is None else ["volume", "merchantable_volume"]
-        return [f"{net}{name}" for name in gross for net in ("", "net_")[: 1 + self.has_defect]]
+    def _volume_variables(self) -> list[Variable]:
+        variables = []
+        for name in ["volume"] if self.top_diameter is None else ["volume", "merchantable_volume"]:
+            variables.append(Variable(name))
+            if self.has_defect:
+                variables.append(Variable(net_name(name)))
+        return variables
 
     @property
     def breast_height(self) -> float:
         return self.source.breast_height
 
-    def worked(self, rows: pl.DataFrame) -> Worked:
+    def tree_values(self, rows: pl.DataFrame) -> TreeValues:
         usable = self.source.usable(rows)
-        values, possible = np.zeros((len(rows), len(self.variables) + 1)), np.zeros(len(self.products), bool)
+        values, possible = np.zeros((len(rows), len(self.variables))), frozenset[str]()
         places = np.flatnonzero(usable.is_usable)
         pieces = places // len(tasks_of(rows, TASK_ROWS // self.forms)[0])
         for some in (np.flatnonzero(pieces == piece) for piece in np.unique(pieces)):
             values[places[some]], fits = self._expected(usable.trees.take(some), usable.rows.slice(some[0], len(some)))
             possible |= fits
-        return Worked(usable.faults, values, usable.extrapolated, possible)
+        return TreeValues(usable.faults, values, usable.extrapolated, possible)
 
     def responses(self, rows: pl.DataFrame) -> Responses:
         shape, trees = self.source.model.shape, self.source.trees_of(rows)
-        volume, step = self._volumes(trees, rows, shape.stems(trees, self.source.side))[:, 0], _HEIGHT_STEP
+        volume, step = self._whole_volume(trees, rows, shape.stems(trees, self.source.side)), _HEIGHT_STEP
         heights = (self.breast_height + factor * (trees.height - self.breast_height) for factor in (1 + step, 1 - step))
         taller, shorter = (self._of(replace(trees, height=height), rows, shape.stems) for height in heights)
         to_height = (taller - shorter) / (2 * step)
@@ -95,9 +103,9 @@ class StemVolumes:
         # Real trees also differ from the mean stem, each on its own, and so do the stems that were drawn for bucking.
         single = [self._of(trees, rows, partial(shape.drawn_stems, seed=seed)) for seed in seeds[:4]]
         scatter = np.var(single, axis=0, ddof=1)
-        scatter[:, self.first_drawn :] *= 1 + 1 / self.forms
-        freedom = 1 / (1 / variation.freedom + 1 / (TAPER_DRAWS - 1))
-        return Responses(volume, to_height, draws / _STRETCH, scatter, freedom)
+        scatter[:, [self.variables.index(each) for each in self.drawn]] *= 1 + 1 / self.forms
+        dof = 1 / (1 / variation.freedom + 1 / (TAPER_DRAWS - 1))
+        return Responses(volume, to_height, draws / _STRETCH, scatter, dof)
 
     def notes(self, species: Counter[str | None]) -> Iterator[str]:
         """For so many trees of each `species`."""
@@ -110,25 +118,32 @@ class StemVolumes:
         if self.has_defect:
             yield say("Net volume is the gross less each tree's percentage of defect.")
 
-    def cautions(self, species: Collection[str | None], possible: BoolArray, made: Iterable[bool]) -> Iterator[str]:
-        """For trees of these `species`. For each product, whether it was `possible`, and whether any was `made`."""
+    def cautions(
+        self, species: Collection[str | None], possible: Collection[str], made: Collection[str]
+    ) -> Iterator[str]:
+        """For trees of these `species`. They were large enough for the `possible` products, and `made` these."""
         if not self.source.model.shape.profile.is_solid:
             yield say(
                 "The taper model has no covariance, so its share of the error is unknown, and the limits leave it out."
             )
 
-    def _expected(self, trees: TreeBatch, rows: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
-        volumes = self._volumes(trees, rows, self.source.model.shape.stems(trees, self.source.side))
-        return np.hstack([volumes, volumes[:, :1]]), np.empty(0, bool)
+    def _expected(self, trees: TreeBatch, rows: pl.DataFrame) -> tuple[FloatArray, frozenset[str]]:
+        """Each tree's variables, and the products for which any is large enough."""
+        return self._volumes(trees, rows, self.source.model.shape.stems(trees, self.source.side)), frozenset()
 
     def _of(self, trees: TreeBatch, rows: pl.DataFrame, stems_of: StemsOf) -> FloatArray:
         return self._volumes(trees, rows, stems_of(trees, bark=self.source.side))
 
+    def _whole_volume(self, trees: TreeBatch, rows: pl.DataFrame, stems: StemBatch) -> FloatArray:
+        return stems.volume(np.full(len(trees), self.stump), wood_end(rows, trees.height))
+
     def _volumes(self, trees: TreeBatch, rows: pl.DataFrame, stems: StemBatch) -> FloatArray:
-        stump = np.full(len(trees), self.stump)
-        volumes = [stems.volume(stump, wood_end(rows, trees.height))]
+        """A column for each of `_volume_variables`."""
+        volumes = {"volume": self._whole_volume(trees, rows, stems)}
         if self.top_diameter is not None:
+            stump, end = np.full(len(trees), self.stump), merchantable_end(rows, trees.height)
             top_diameter = np.full(len(trees), self.top_diameter) if self.top_diameter else None
-            volumes.append(section_volume(stems, stump, merchantable_end(rows, trees.height), top_diameter)[0])
-        shares = (1, sound_shares(rows)) if self.has_defect else (1,)
-        return np.column_stack([gross * share for gross in volumes for share in shares])
+            volumes["merchantable_volume"] = section_volume(stems, stump, end, top_diameter)[0]
+        if self.has_defect:
+            volumes |= {net_name(name): gross * sound_shares(rows) for name, gross in volumes.items()}
+        return np.column_stack([volumes[each.name] for each in self._volume_variables])

@@ -9,10 +9,32 @@ from stemwise.core.arrays import BoolArray, FloatArray, IntArray
 from stemwise.trees.faults import Reasons
 from stemwise.trees.responses import Responses
 
-Variable = tuple[str, str | None]  # a name, and a product or None for all
-COUNTS = ("stems", "basal_area", "dead_stems", "dead_basal_area", "missing_stems", "stems_with_dbh")  # need no model
-OF_THE_DEAD = ("dead_", "missing_")  # how the variables of trees that are not live begin
 TWO_INCHES = 5.08
+
+
+class Variable(NamedTuple):
+    """An amount that is summed, for one `product` or for all."""
+
+    name: str
+    product: str | None = None
+
+
+# These two only serve to work out others, and are never shown.
+STEMS_WITH_DBH = Variable("stems_with_dbh")
+DRAWN_VOLUME = Variable("drawn_volume")  # of the stems that were drawn for bucking
+NOT_SHOWN = (STEMS_WITH_DBH.name, DRAWN_VOLUME.name)
+OF_THE_DEAD = ("dead_", "missing_")  # how the variables of trees that are not live begin
+
+_STEMS, _AREA, _STATUS = pl.col("expansion"), pl.col("expanded_area"), pl.col("status")
+# What a placed row adds to the variables that need no model.
+COUNTS = {
+    "stems": _STEMS * (_STATUS == "live"),
+    "basal_area": _AREA * (_STATUS == "live"),
+    "dead_stems": _STEMS * (_STATUS == "dead"),
+    "dead_basal_area": _AREA * (_STATUS == "dead"),
+    "missing_stems": _STEMS * (_STATUS == "missing"),
+    STEMS_WITH_DBH.name: _STEMS * (_STATUS == "live") * pl.col("dbh").is_not_null(),
+}
 
 
 class DiameterClasses(NamedTuple):
@@ -22,7 +44,8 @@ class DiameterClasses(NamedTuple):
 
     @property
     def place(self) -> pl.Expr:
-        return (pl.col("dbh") / self.width + self._shift + 1 + 1e-9).floor().cast(pl.Int64).fill_null(0)
+        dbh = pl.when(pl.col("size_source").is_null()).then("dbh")
+        return (dbh / self.width + self._shift + 1 + 1e-9).floor().cast(pl.Int64).fill_null(0)
 
     def ends(self, index: IntArray) -> list[pl.Series]:
         high = np.where(index > 0, (index - self._shift) * self.width, np.nan)
@@ -31,35 +54,37 @@ class DiameterClasses(NamedTuple):
 
     @property
     def _shift(self) -> float:
-        return 0.5 * (abs(self.width - TWO_INCHES) < 1e-9)
+        return 0.5 if abs(self.width - TWO_INCHES) < 1e-9 else 0.0
 
 
-class Worked(NamedTuple):
-    """`values` has a row for each tree, which is 0 where it has one of the `faults`, and a column for each variable.
-
-    One more column has the first variable as it came out in the stems that were drawn, if any were.
-    """
+class TreeValues(NamedTuple):
+    """`values` has a row for each tree, which is 0 where it has one of the `faults`, and a column for each variable."""
 
     faults: Reasons
     values: FloatArray
     extrapolated: BoolArray
-    possible: BoolArray  # whether any of the trees is large enough for each product
+    possible: frozenset[str] = frozenset()  # the products for which any of the trees is large enough
 
 
 class Yields(Protocol):
     """Rows have heights, their `height_sd`, and a `data_row` on which to key any draws."""
 
     @property
-    def variables(self) -> list[Variable]:
-        """The first is the main one. Those from `first_drawn` on are means over drawn stems."""
+    def variables(self) -> list[Variable]: ...
+
+    @property
+    def main(self) -> Variable:
+        """The variable to which the errors of the others are taken to be proportional."""
+
+    @property
+    def drawn(self) -> list[Variable]:
+        """The variables that are means over drawn stems. If there are any, `DRAWN_VOLUME` is among them."""
 
     @property
     def status(self) -> str:
         """Of the trees that it works on."""
 
     @property
-    def first_drawn(self) -> int: ...
-    @property
     def breast_height(self) -> float: ...
-    def worked(self, rows: pl.DataFrame) -> Worked: ...
+    def tree_values(self, rows: pl.DataFrame) -> TreeValues: ...
     def responses(self, rows: pl.DataFrame) -> Responses: ...

@@ -70,7 +70,8 @@ class Outputs:
             listed.setdefault(meaning, []).append(text if len(listed.get(meaning, ())) < _MOST_CODES else "...")
         codes = joined((joined([STATUSES[key], joined(listed[key][: _MOST_CODES + 1])], " = ") for key in listed), "; ")
         line = say("Codes in {header!r}: {codes}.", header=self._first.headers.get("status"), codes=codes)
-        return (*self._first.reading, *[line] * bool(listed), *limit_lines(self._first))
+        about_codes = [line] if listed else []
+        return (*self._first.reading, *about_codes, *limit_lines(self._first))
 
     def require_matches(self) -> None:
         for rows in self._beside:
@@ -82,8 +83,9 @@ class Outputs:
             "Rows with a value that cannot be right, which set_aside lists: {count:,}.", count=self._set_aside
         )
         cautions = (emptied, *others) if self._set_aside else others
-        for caution in () if self._sink else cautions:
-            warn(caution)
+        if not self._sink:
+            for caution in cautions:
+                warn(caution)
         return cautions
 
 
@@ -105,7 +107,7 @@ def _with_input_columns(results: pl.DataFrame, read: Trees) -> pl.DataFrame:
     known = [*results.drop("row").get_columns(), *(rows[name] for name in _ALSO_READ if name in rows), results["row"]]
     others = rows.drop(*TREE_LABELS, *_ALSO_READ, "dbh", "height", "row", strict=False).get_columns()
     names = [column.name for column in known]
-    names = distinct(names + [column.name + "_original" * (column.name in names) for column in others])
+    names = distinct(names + [f"{each.name}_original" if each.name in names else each.name for each in others])
     frame = pl.DataFrame([column.alias(name) for column, name in zip([*known, *others], names)])
     return declare(
         frame,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stemwise.core.messages import Message, say
+from stemwise.core.results.amounts import DECLARED, Amount, dead_name, net_name
 from stemwise.core.units import MONEY, Unit
 
 VARIABLE = "{variable}"  # in a unit: that of the row's `variable`
@@ -45,34 +46,6 @@ class Quantity:
 
 
 BARK = {"over": say("over bark"), "under": say("under bark")}
-# What an inventory sums. Each is a `variable`, a total, and the columns NAME_per_ha and NAME_margin_percent.
-_STAND = {
-    "stems": Quantity(say("Stems")),
-    "basal_area": Quantity(say("Basal area"), "m2"),
-    "dead_stems": Quantity(say("Dead stems")),
-    "dead_basal_area": Quantity(say("Dead basal area"), "m2"),
-    "missing_stems": Quantity(say("Missing stems")),
-    "volume": Quantity(say("Volume"), "m3"),
-    "taper_volume": Quantity(say("Volume by taper"), "m3"),
-    "merchantable_volume": Quantity(say("Merchantable volume"), "m3"),
-    "logs": Quantity(say("Logs")),
-    "log_volume": Quantity(say("Log volume"), "m3"),
-    "paid_volume": Quantity(say("Paid volume")),  # stays in the unit that its price is for
-    "value": Quantity(say("Value"), MONEY),
-    "gross_value": Quantity(say("Gross value"), MONEY),
-    "board_feet": Quantity(say("Board feet"), "bf"),
-    "green_weight": Quantity(say("Green weight"), "t"),
-    "cordwood": Quantity(say("Cordwood"), "cord"),
-    "stacked_volume": Quantity(say("Stacked volume"), "st"),
-    "biomass": Quantity(say("Biomass"), "t"),
-    "carbon": Quantity(say("Carbon"), "t"),
-    "co2": Quantity(say("Carbon dioxide"), "t"),
-    "dead_biomass": Quantity(say("Dead biomass"), "t"),
-    "dead_carbon": Quantity(say("Dead carbon"), "t"),
-    "dead_co2": Quantity(say("Dead carbon dioxide"), "t"),
-}
-_GROSS = ("volume", "merchantable_volume", "log_volume", "board_feet", "green_weight", "cordwood", "stacked_volume")
-_STAND |= {f"net_{name}": replace(_STAND[name], label=say("{label}, net", label=_STAND[name].label)) for name in _GROSS}
 # Each also has the columns NAME_low, NAME_high and NAME_sd.
 _ESTIMATED = {
     "height": Quantity(say("Height"), "m"),
@@ -81,10 +54,10 @@ _ESTIMATED = {
     "predicted_volume": Quantity(say("Volume over bark"), "m3"),
     "predicted_merchantable_volume": Quantity(say("Merchantable volume"), "m3"),
     "predicted_volume_ub": Quantity(say("Volume under bark"), "m3"),
-    "predicted_biomass": Quantity(say("Biomass"), "kg"),
-    "predicted_carbon": Quantity(say("Carbon"), "kg"),
-    "predicted_co2": Quantity(say("Carbon dioxide"), "kg"),
+    **{f"predicted_{each.name}": Quantity(each.label, "kg") for each in DECLARED if each.tree_unit == "kg"},
 }
+# A plot's figures that are not sums. Each also has the columns NAME_se, NAME_low and NAME_high.
+_OF_A_PLOT = {"dominant_height": Quantity(say("Dominant height"), "m")}
 _OF_A_CHANGE = {
     "start_per_ha": say("At the start"),
     "end_per_ha": say("At the end"),
@@ -93,7 +66,10 @@ _OF_A_CHANGE = {
     "growth_per_ha": say("Growth"),
     "ingrowth_per_ha": say("Ingrowth"),
     "mortality_per_ha": say("Mortality"),
-    **dict.fromkeys(("year_sampling_se", "growth_se", "ingrowth_se", "mortality_se"), say("Sampling SE")),
+    "cut_per_ha": say("Cut"),
+    "sample_change_per_ha": say("Change of sample"),
+    **dict.fromkeys(("growth_se", "ingrowth_se", "mortality_se", "cut_se", "sample_change_se"), say("Sampling SE")),
+    "year_sampling_se": say("Sampling SE"),
     "year_model_se": say("Model SE"),
 }
 
@@ -104,8 +80,9 @@ def limits_at(level: float) -> dict[str, Quantity]:
     return {start + end: Quantity(labels[end], f"{VARIABLE}/ha", "z,.2f") for start in ("", "year_") for end in labels}
 
 
+_VARIABLE_LABELS: dict[str, str] = {}
 _OF_A_VARIABLE = {
-    "variable": Quantity(say("Variable"), words={name: quantity.label for name, quantity in _STAND.items()}),
+    "variable": Quantity(say("Variable"), words=_VARIABLE_LABELS),
     "per_ha": Quantity(say("Per {unit}", unit=Unit("ha")), f"{VARIABLE}/ha", ",.2f"),
     "sampling_se": Quantity(say("Sampling SE"), f"{VARIABLE}/ha", ",.2f"),
     "model_se": Quantity(say("Model SE"), f"{VARIABLE}/ha", ",.2f"),
@@ -130,6 +107,7 @@ _TREES = {
     "tree": Quantity(say("Tree")),
     "plot": Quantity(say("Plot")),
     "stratum": Quantity(say("Stratum")),
+    "stand": Quantity(say("Stand")),
     "species": Quantity(say("Species"), words={"pooled": say("pooled")}),
     "dbh": Quantity(say("Dbh"), "cm"),
     "dbh_low": Quantity(say("Dbh from"), "cm", ".4g"),
@@ -145,10 +123,10 @@ _TREES = {
     "volume_ub": Quantity(say("Volume under bark"), "m3"),
     "wood_density": Quantity(say("Wood density (g/cm³)")),
     "wood_density_source": Quantity(say("Source of density"), words={}),
-    "dominant_height": Quantity(say("Dominant height"), "m"),
     "quadratic_mean_diameter": Quantity(say("Quadratic mean diameter"), "cm"),
     "plot_area": Quantity(say("Plot area"), "m2"),
     "stratum_area": Quantity(say("Stratum area"), "ha"),
+    "stand_area": Quantity(say("Stand area"), "ha"),
     "area": Quantity(say("Area"), "ha"),
     "plots": Quantity(say("Plots")),
     "felled_trees": Quantity(say("More felled trees")),
@@ -243,14 +221,36 @@ _MODELS = {
     "standard_error": Quantity(say("Standard error"), spec=".4g"),
 }
 
-GLOSSARY = {**_STAND, **_ESTIMATED, **_OF_A_VARIABLE, **_TREES, **_LOGS, **_ERRORS, **_MODELS}
-for _name, _each in _STAND.items():
-    GLOSSARY[f"{_name}_per_ha"] = replace(_each, unit=f"{_each.unit or 1}/ha")
-    GLOSSARY[f"{_name}_margin_percent"] = Quantity(say("{label} ± %", label=_each.label), spec=".1f")
+GLOSSARY = {**_ESTIMATED, **_OF_A_VARIABLE, **_TREES, **_LOGS, **_ERRORS, **_MODELS}
+AMOUNTS: dict[str, Amount] = {}  # by name, each followed by its net and dead forms
+
+
+def add_amount(amount: Amount) -> None:
+    """Makes it a `variable` of inventories, with the columns NAME, NAME_per_ha and NAME_margin_percent."""
+    name, label = amount.name, amount.label
+    AMOUNTS[name], _VARIABLE_LABELS[name] = amount, label
+    GLOSSARY[name] = Quantity(label, amount.unit)
+    GLOSSARY[f"{name}_per_ha"] = Quantity(label, f"{amount.unit or 1}/ha")
+    GLOSSARY[f"{name}_margin_percent"] = Quantity(say("{label} ± %", label=label), spec=".1f")
+    if amount.has_net:
+        net_label = say("{label}, net", label=label)
+        add_amount(Amount(net_name(name), net_label, amount.unit, amount.tree_unit, in_headline=amount.in_headline))
+    if amount.dead_label:
+        source = dead_name(amount.follows_from) if amount.follows_from else ""
+        add_amount(Amount(dead_name(name), amount.dead_label, amount.unit, amount.tree_unit, source, amount.ratio))
+
+
+for _amount in DECLARED:
+    add_amount(_amount)
 for _name, _each in _ESTIMATED.items():
     GLOSSARY[f"{_name}_low"] = replace(_each, label=say("{label}, low", label=_each.label))
     GLOSSARY[f"{_name}_high"] = replace(_each, label=say("{label}, high", label=_each.label))
     GLOSSARY[f"{_name}_sd"] = replace(_each, label=say("{label}, SD", label=_each.label))
+for _name, _each in _OF_A_PLOT.items():
+    GLOSSARY[_name] = _each
+    GLOSSARY[f"{_name}_se"] = replace(_each, label=say("{label}, SE", label=_each.label))
+    GLOSSARY[f"{_name}_low"] = replace(_each, label=say("{label}, low", label=_each.label))
+    GLOSSARY[f"{_name}_high"] = replace(_each, label=say("{label}, high", label=_each.label))
 
 
 def _named(name: str) -> Quantity:

@@ -48,5 +48,8 @@ def _every_estimate(result: Inventory) -> pl.DataFrame:
     table = pl.concat(
         (result.estimates(*by).with_columns(by=pl.lit(" and ".join(by))) for by in groupings), how="diagonal"
     )
+    if result.has_stands and "stand" not in table:  # each stand is a stratum
+        table = table.with_columns(stand="stratum")
     figures = result.totals.columns
-    return table.select("by", pl.exclude("by", *figures), *figures)
+    labels = [name for name in ("by", "stratum", "stand") if name in table]
+    return table.select(*labels, pl.exclude(*labels, *figures), *figures)

@@ -12,10 +12,12 @@ from stemwise.core.results.glossary import GLOSSARY
 from stemwise.core.units import Unit, shown
 from stemwise.report.parts.figures import GREEN, ORANGE, PALETTE, literal, new_figure
 from stemwise.report.parts.page import Section
+from stemwise.stand.change.matching import SIGNS
 from stemwise.stand.results import Inventory
 
 _PERIOD = ("from_visit", "to_visit", "plots", "years")
-_CHANGE = ("change_per_ha", "low", "high", "change_per_ha_year", "growth_per_ha", "ingrowth_per_ha", "mortality_per_ha")
+_CHANGE = ("change_per_ha", "low", "high", "change_per_ha_year")
+_COLOURS = {"growth": GREEN, "ingrowth": PALETTE[2], "mortality": ORANGE, "cut": PALETTE[3], "sample_change": "grey"}
 _MOST_TICKS = 6
 
 
@@ -28,7 +30,8 @@ def change_blocks(result: Inventory) -> list[Block]:
         "Change for each {unit} from {start} to {end}, in {count:,} plots.",
         unit=Unit("ha"), start=start, end=end, count=plots,
     )  # fmt: skip
-    return [_table(change.filter(from_visit=start, to_visit=end), "variable", *_CHANGE, caption=caption)]
+    latest = change.unique("variable", keep="last", maintain_order=True)
+    return [_table(latest, "variable", *_CHANGE, *_parts(latest).values(), caption=caption)]
 
 
 def change_sections(result: Inventory) -> list[Section]:
@@ -37,13 +40,13 @@ def change_sections(result: Inventory) -> list[Section]:
     visits, change = (table.filter(variable=result.main) for table in (result.visits, result.change))
     caption = say("Each visit's total and each period's change, with their limits.")
     each_visit = ("visit", "age", "plots", "variable", "per_ha", "low", "high", "mean_annual_increment")
-    blocks = [
-        Picture(partial(change_figure, visits, change, result.main), caption, "change"),
-        *change_blocks(result),
-        *([_table(change, *_PERIOD, "variable", *_CHANGE)] if len(change) > 1 else []),
-        _table(visits, *each_visit, caption=say("Each visit, from all the plots that were measured then.")),
-        *([Table.of(result.flagged, caption=say("Trees to check"))] if len(result.flagged) else []),
-    ]
+    blocks: list[Block] = [Picture(partial(change_figure, visits, change, result.main), caption, "change")]
+    blocks += change_blocks(result)
+    if len(change) > 1:
+        blocks.append(_table(change, *_PERIOD, "variable", *_CHANGE, *_parts(change).values()))
+    blocks.append(_table(visits, *each_visit, caption=say("Each visit, from all the plots that were measured then.")))
+    if len(result.flagged):
+        blocks.append(Table.of(result.flagged, caption=say("Trees to check")))
     return [Section(say("Change between visits"), blocks)]
 
 
@@ -64,19 +67,27 @@ def change_figure(visits: pl.DataFrame, change: pl.DataFrame, variable: str) -> 
     left.set(xlabel=GLOSSARY[clock or "visit"].label, ylabel=quantity.header, ylim=(0, None))
     if not clock:
         left.set_xticks(times, [literal(label[:12]) for label in visits["visit"]])
-    if change["growth_per_ha"].count():
-        growth, ingrowth, mortality = (values(change, name) for name in _CHANGE[-3:])
-        bars = zip(_CHANGE[-3:], (growth, ingrowth, -mortality), (0, growth.clip(0), growth.clip(max=0)))
-        for (name, heights, bottom), colour in zip(bars, (GREEN, PALETTE[2], ORANGE)):
-            right.bar(places, heights, 0.6, bottom=bottom, color=colour, label=str(GLOSSARY[name].label))
+    gains, losses = np.zeros((2, len(change)))
+    for part, name in _parts(change).items():
+        heights = SIGNS.get(part, 1) * values(change, name)
+        bottom = np.where(heights > 0, gains, losses)
+        right.bar(places, heights, 0.6, bottom=bottom, color=_COLOURS[part], label=str(GLOSSARY[name].label))
+        gains, losses = gains + heights.clip(min=0), losses + heights.clip(max=0)
     net = values(change, "change_per_ha"), limits(change, "change_per_ha")
     right.errorbar(places, *net, fmt="D", color="black", markersize=4, capsize=3, label=str(say("Change")))
     step = len(change) // _MOST_TICKS + 1
     right.set_xticks(places[::step], [literal(label[:12]) for label in change["to_visit"][::step]], fontsize=8)
     right.axhline(0, color="black", linewidth=0.6)
     right.set(xlabel=say("End of the period"), ylabel=quantity.header, xlim=(-1, len(change)))
-    right.legend(frameon=False, fontsize=8, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1))
+    right.legend(frameon=False, fontsize=8, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure
+
+
+def _parts(change: pl.DataFrame) -> dict[str, str]:
+    """The column of each part that is known. Trees cut, and changes of sample, are shown only if there were any."""
+    columns = {part: f"{part}_per_ha" for part in _COLOURS if change[f"{part}_per_ha"].count()}
+    rare = ("cut", "sample_change")
+    return {part: name for part, name in columns.items() if part not in rare or (change[name] != 0).any()}
 
 
 def _table(table: pl.DataFrame, *names: str, caption: str = "") -> Table:

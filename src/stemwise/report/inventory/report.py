@@ -7,26 +7,25 @@ import polars as pl
 
 from stemwise.core.blocks.kinds import Block, Cautions, Headline, Picture, Table
 from stemwise.core.messages import number, say
-from stemwise.core.results.glossary import GLOSSARY, Quantity
+from stemwise.core.results.glossary import AMOUNTS, GLOSSARY, Quantity
 from stemwise.core.units import Size, shown
 from stemwise.report.inventory.change import change_blocks, change_sections
 from stemwise.report.inventory.figures import classes_figure, errors_figure
 from stemwise.report.parts.accounts import first_rows_note, input_section, left_out_blocks
 from stemwise.report.parts.page import Section, provenance, render_report
-from stemwise.stand.contributions import BY_DESIGN, WITH_VOLUME
-from stemwise.stand.design.other_rows import OTHER_VISIT
 from stemwise.stand.results import Inventory
-from stemwise.trees.outputs import STATUSES
 
 _TITLES = {
     ("product",): say("By product"),
     ("stratum",): say("By stratum"),
+    ("stand",): say("By stand"),
     ("species",): say("By species"),
     ("clone",): say("By species, on its own area"),
     ("dbh_class",): say("By diameter class"),
     ("plot",): say("By plot"),
     ("species", "dbh_class"): say("Species by diameter class"),
     ("stratum", "product"): say("Stratum by product"),
+    ("stand", "product"): say("Stand by product"),
     ("species", "product"): say("Species by product"),
     ("dbh_class", "product"): say("Diameter class by product"),
     ("plot", "product"): say("Plot by product"),
@@ -44,12 +43,6 @@ _ERRORS = (
 )
 _MAIN = {"volume": say("volume"), "biomass": say("biomass"), "basal_area": say("basal area")}
 _KEY_FIGURES = (
-    "volume",
-    "value_per_ha",
-    "board_feet_per_ha",
-    "net_board_feet_per_ha",
-    "biomass_per_ha",
-    "carbon_per_ha",
     "mean_annual_increment",
     "stems_per_ha",
     "basal_area_per_ha",
@@ -57,15 +50,15 @@ _KEY_FIGURES = (
     "quadratic_mean_diameter",
 )
 _NOT_ON_THE_PAGE = (
-    r"^(dead_.*|missing_.*|plot_area|stems|basal_area|logs|merchantable_volume|paid_volume|co2.*|biomass|taper_volume)$"
+    "^(dead_.*|missing_.*|dominant_height_.*|plot_area|stems|basal_area|logs|merchantable_volume|paid_volume|co2.*"
+    "|biomass|taper_volume)$"
 )
 
 
 def inventory_report(result: Inventory, target: float = 10.0, source: str = "") -> str:
     """One self-contained HTML page. `target` is the sampling error to plan for, in percent."""
-    without = result.trees.filter(~pl.col("use").is_in([WITH_VOLUME, OTHER_VISIT, *STATUSES, *BY_DESIGN.values()]))
     note = first_rows_note(result.trees, result.accounting)
-    left_out = left_out_blocks(say("Live trees with no volume"), without, note)
+    left_out = left_out_blocks(say("Live trees with no volume"), result.without_volume, note)
     notes = result.notes[len(result.preface) :]
     sections = [
         Section(say("Totals"), [*result.preface, *left_out, *result_blocks(result, target, False), *notes]),
@@ -92,14 +85,18 @@ def result_blocks(result: Inventory, target: float = 10.0, with_change: bool = T
     figures: dict[str, object] = {main.label: _rounded(stand[f"{result.main}_per_ha"], main.unit, 1000)}
     if margin := stand[f"{result.main}_margin_percent"]:
         figures[say("Its {level:g}% margin", level=level)] = f"± {number(margin, '.1f')}%"
-    for name in _KEY_FIGURES:
+    amounts = [f"{name}_per_ha" for name, amount in AMOUNTS.items() if amount.in_headline]
+    for name in ("volume", *amounts, *_KEY_FIGURES):
         if stand.get(name) is not None:
             label = say("Total volume") if name == "volume" else GLOSSARY[name].label
             figures[label] = _rounded(stand[name], GLOSSARY[name].unit, 100)
+            if high := stand.get(f"{name}_high"):
+                figures[label] = f"{figures[label]} ± {number(shown(high - stand[name], GLOSSARY[name].unit), '.1f')}"
     caption = say(
         "The {level:g}% limits combine sampling error with that of the models. An empty cell is unknown.", level=level
     )
-    totals = Table.of(result.totals, *_ERRORS, *["total"][: result.totals["total"].count()], caption=caption)
+    names = [*_ERRORS, "total"] if result.totals["total"].count() else _ERRORS
+    blocks: list[Block] = [Headline(figures), Table.of(result.totals, *names, caption=caption)]
     needed = say(
         "A sampling error of {target:g}% in {what}, at {level:g}% confidence, takes {needed:,} plots; "
         "there are {plots:,}.",
@@ -109,9 +106,11 @@ def result_blocks(result: Inventory, target: float = 10.0, with_change: bool = T
         needed=plots["needed"].sum(),
         plots=plots["plots"].sum(),
     )
-    change = change_blocks(result) if with_change else []
-    advice = [*[needed][: plots["needed"].count()], *_felling_lines(result)]
-    return [Headline(figures), totals, *change, *advice, Cautions(result.cautions)]
+    if with_change:
+        blocks += change_blocks(result)
+    if plots["needed"].count():
+        blocks.append(needed)
+    return [*blocks, *_felling_lines(result), Cautions(result.cautions)]
 
 
 def workbook_sheets(result: Inventory, target: float = 10.0) -> dict[str, Table]:
@@ -219,8 +218,10 @@ def _error_blocks(result: Inventory, target: float) -> list[Block]:
 
 def _class_pictures(result: Inventory) -> list[Picture]:
     stems = result.by("species", "dbh_class").drop_nulls("dbh_low").rename({"species": "series"})
+    if not len(stems):
+        return []
     panels = {"stems_per_ha": stems, f"{result.main}_per_ha": stems}
     if result.products:
         logs = result.by("dbh_class", "product").drop_nulls("dbh_low").rename({"product": "series"})
         panels = {"stems_per_ha": stems, "log_volume_per_ha": logs}
-    return [Picture(partial(classes_figure, panels), say("Live trees by diameter class."), "classes")][: len(stems)]
+    return [Picture(partial(classes_figure, panels), say("Live trees by diameter class."), "classes")]

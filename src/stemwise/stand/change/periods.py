@@ -3,21 +3,46 @@
 import polars as pl
 
 
-def with_periods(units: pl.DataFrame) -> pl.DataFrame:
+def with_periods(units: pl.DataFrame, is_by_age: bool) -> pl.DataFrame:
     """`PlotLayout.plots` with the unit_index of each plot's visit `before`, the `period` that ends here, its `span` in
-    years, and a `group` for the units that enter every estimate alike.
+    years, and the `occasion` whose totals the unit is in. Periods and occasions are numbered from the oldest.
 
-    A period is a pair of visits. Where no plot was measured three times, all the plots make one period.
+    Where the plots share campaigns, an occasion is a campaign and a period is a pair of them. Where each plot has
+    times of its own, both are counted back from its latest visit, so that the last has all the plots.
     """
 
-    def earlier(name: str, steps: int = 1) -> pl.Expr:
-        return pl.col(name).shift(steps).over("sampling_unit", order_by="visit_index")
+    def earlier(name: str) -> pl.Expr:
+        return pl.col(name).shift().over("sampling_unit", order_by="visit_index")
 
-    units = units.with_columns(before=earlier("unit_index"), since=earlier("visit_index"))
-    visit, span = pl.col("visit_index"), pl.col("years") - earlier("years")
-    pair = visit * (visit.max() + 1) + pl.col("since")
-    pair = pair if units.drop_nulls("before")["sampling_unit"].is_duplicated().any() else 0 * pair
-    units = units.with_columns(period=pair.rank("dense").cast(pl.Int64) - 1, span=pl.when(span > 0).then(span))
-    later = earlier("period", -1).alias("next")
-    alike = pl.struct("stratum_index", "visit_index", "is_counted", "parts", "period", later)
-    return units.with_columns(group=pl.col("unit_index").min().over(alike).rank("dense").cast(pl.Int64) - 1)
+    span = pl.col("years") - earlier("years")
+    units = units.with_columns(
+        before=earlier("unit_index"), since=earlier("visit_index"), span=pl.when(span > 0).then(span)
+    )
+    ends = units.drop_nulls("before")
+    if not len(ends):
+        return units.with_columns(period=pl.lit(None, pl.Int64), occasion=pl.lit(0, pl.Int64)).drop("since")
+    from_latest = -pl.col("visit_index").rank("dense", descending=True).over("sampling_unit").cast(pl.Int64)
+    if not _shares_campaigns(units, is_by_age):
+        occasion, period = from_latest, from_latest
+    elif ends["sampling_unit"].is_unique().all():  # no plot was measured three times
+        occasion, period = pl.col("visit_index"), from_latest
+    else:  # of the pairs that end at one visit, that with the most plots comes last
+        occasion, period = (
+            pl.col("visit_index"),
+            pl.struct("visit_index", pl.len().over("visit_index", "since"), "since"),
+        )
+    units = units.with_columns(occasion=occasion.rank("dense").cast(pl.Int64) - 1, period=period.rank("dense"))
+    period = pl.when(pl.col("before").is_not_null()).then("period")
+    return units.with_columns(period=period.rank("dense").cast(pl.Int64) - 1).drop("since")
+
+
+def _shares_campaigns(units: pl.DataFrame, is_by_age: bool) -> bool:
+    """A campaign is a visit at which most of the remeasured plots were measured."""
+    units = units.filter(pl.len().over("sampling_unit") > 1)
+    units = units.with_columns(in_campaign=pl.len().over("visit_index") > pl.col("sampling_unit").n_unique() / 2)
+    if is_by_age:  # the oldest age must be shared too, or the latest period would be of the oldest plots alone
+        oldest = units.filter(pl.col("visit_index") == pl.col("visit_index").max())
+        return bool(oldest["in_campaign"].all())
+    # Panels of plots that are measured in turn skip most visits, and plots that join or leave a survey do not.
+    is_successive = pl.col("visit_index") - pl.col("since") == 1
+    return bool(units.select((pl.col("in_campaign").mean() > 0.5) | (is_successive.mean() > 0.5)).item())

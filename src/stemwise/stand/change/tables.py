@@ -4,31 +4,31 @@ import numpy as np
 import polars as pl
 
 from stemwise.core.arrays import FloatArray
-from stemwise.stand.change.following import Following
+from stemwise.stand.change.matching import SIGNS, TreeMatcher
 from stemwise.stand.estimation.estimates import Estimator, Figures
 from stemwise.stand.yields import OF_THE_DEAD
 
-PARTS = ("growth", "ingrowth", "mortality")
+PARTS = ("growth", *SIGNS)
 _ERRORS = ("sampling_se", "model_se", "low", "high")
 
 
 def visits_table(estimator: Estimator) -> pl.DataFrame:
-    """A row for each visit and variable, from all the plots that were measured then."""
+    """A row for each occasion and variable, from all the plots that were measured then."""
     tables = []
-    for _, units in estimator.units.sort("visit_index", maintain_order=True).group_by("visit", maintain_order=True):
+    for units in estimator.units.sort("occasion", maintain_order=True).partition_by("occasion"):
         figures = estimator.over(units) | {"mean_annual_increment": estimator.increments(units)}
-        about = units.select(pl.col("visit").first(), _mean("years").alias("year"), _mean("age"), plots=pl.len())
+        about = units.select(visit=pl.lit(_visits(units)), year=_mean("years"), age=_mean("age"), plots=pl.len())
         about = about.with_columns(year=pl.when(pl.col("year").ne_missing(pl.col("age"))).then("year"))
         tables.append(estimator.frame(about, figures))
     return _of_the_living(pl.concat(tables), "mean_annual_increment")
 
 
-def change_table(estimator: Estimator, following: Following | None) -> pl.DataFrame:
+def change_table(estimator: Estimator, matcher: TreeMatcher | None) -> pl.DataFrame:
     """A row for each period and variable, from the plots that were measured at both its ends."""
-    tables, values = [], estimator.totals.plots
-    for _, ends in estimator.units.drop_nulls("period").sort("period").group_by("period", maintain_order=True):
-        starts, places = estimator.units[ends["before"]], ends["unit_index"].to_numpy()
-        start, end = values[starts["unit_index"].to_numpy()], values[places]
+    tables = []
+    for ends in estimator.units.drop_nulls("period").sort("period", maintain_order=True).partition_by("period"):
+        starts = estimator.units[ends["before"]]
+        start, end = estimator.values(starts), estimator.values(ends)
         whole = estimator.over(ends, since=starts)
         yearly = estimator.over(ends, since=starts, years=ends["span"].to_numpy())
         figures = {
@@ -38,10 +38,8 @@ def change_table(estimator: Estimator, following: Following | None) -> pl.DataFr
             **{name: whole[name] for name in (*_ERRORS, "total")},
             "change_per_ha_year": yearly["per_ha"],
             **{f"year_{name}": yearly[name] for name in _ERRORS},
+            **_parts(estimator, ends, end - start, matcher),
         }
-        unknown = np.full(end.shape, np.nan)
-        gained, lost = (following.ingrowth[places], following.mortality[places]) if following else (unknown, unknown)
-        figures |= _parts(estimator, ends, (end - start - gained + lost, gained, lost))
         about = ends.select(
             from_visit=pl.lit(_visits(starts)), to_visit=pl.lit(_visits(ends)), plots=pl.len(), years=_mean("span")
         )
@@ -49,17 +47,25 @@ def change_table(estimator: Estimator, following: Following | None) -> pl.DataFr
     return _of_the_living(pl.concat(tables), *(f"{part}_{end}" for part in PARTS for end in ("per_ha", "se")))
 
 
-def _parts(estimator: Estimator, units: pl.DataFrame, parts: tuple[FloatArray, ...]) -> Figures:
+def _parts(estimator: Estimator, ends: pl.DataFrame, change: FloatArray, matcher: TreeMatcher | None) -> Figures:
+    """The survivors' growth is what the other parts leave of each plot's change."""
+    if matcher:
+        parts = {name: values[ends["unit_index"].to_numpy()] for name, values in matcher.parts.items()}
+    else:
+        parts = dict.fromkeys(SIGNS, np.full(change.shape, np.nan))
+    parts["growth"] = change - sum(sign * parts[name] for name, sign in SIGNS.items())
     figures: Figures = {}
-    for name, values in zip(PARTS, parts):
-        sampled = estimator.sampled(units, values)
+    for name in PARTS:
+        sampled = estimator.sampled(ends, parts[name])
         figures |= {f"{name}_per_ha": sampled.mean, f"{name}_se": np.sqrt(sampled.variance)}
     return figures
 
 
 def _visits(units: pl.DataFrame) -> str:
-    first, *later = units.sort("visit_index")["visit"].unique(maintain_order=True)
-    return " ... ".join([first, *later[-1:]])
+    """Their one label, or the oldest and the latest."""
+    labels = units.sort("visit_index")["visit"]
+    oldest, latest = labels[0], labels[-1]
+    return str(oldest) if oldest == latest else f"{oldest} ... {latest}"
 
 
 def _mean(name: str) -> pl.Expr:

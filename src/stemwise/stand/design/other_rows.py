@@ -7,21 +7,27 @@ import polars as pl
 from stemwise.core.messages import say
 
 OTHER_VISIT = say("of another visit")
-_RESULTS = {"height_source": pl.String, "extrapolated": pl.Boolean, "use": pl.String}
 
 
 def every_row(rows: pl.DataFrame, worked: pl.DataFrame, uses: Counter[str]) -> pl.DataFrame:
-    """The `worked` rows of a batch, and among them its others. A tree that was only counted shows no borrowed size."""
-    if len(worked) and worked["is_tallied"].any():
-        sizes = ("dbh", "height", "height_source")
-        worked = worked.with_columns(pl.when(~pl.col("is_tallied")).then(name) for name in sizes)
+    """The `worked` rows of a batch, and among them its others. No tree shows a size that it borrowed."""
     if len(worked):
-        worked = worked.with_columns(pl.col("expansion") * (pl.col("use") != OTHER_VISIT))
+        has_own_dbh = ~pl.col("is_tallied") & pl.col("size_source").is_null()
+        has_own_height = has_own_dbh | pl.col("size_source").eq_missing("height")
+        worked = worked.with_columns(
+            pl.when(has_own_dbh).then("dbh"),
+            pl.when(has_own_height).then(pl.col("height", "height_source")),
+            expansion=pl.when("is_counted").then("expansion").otherwise(0.0),
+        )
     if len(worked) == len(rows):
         return worked
-    others = rows.join(worked, on="data_row", how="anti").with_columns(
-        *(pl.lit(None, kind).alias(name) for name, kind in _RESULTS.items()), expansion=0.0
-    )
+    others = rows.join(worked, on="data_row", how="anti")
     uses[OTHER_VISIT] += len(others)
-    others = others.with_columns(use=pl.lit(OTHER_VISIT), extrapolated=False)
+    others = others.with_columns(
+        use=pl.Series([OTHER_VISIT]).new_from_index(0, len(others)),  # a literal would be translated
+        height_source=pl.lit(None, pl.String),
+        expansion=0.0,
+        extrapolated=False,
+        lacks_volume=False,
+    )
     return pl.concat([worked, others], how="diagonal_relaxed").sort("data_row")

@@ -13,6 +13,8 @@ from stemwise.core.units import Size
 from stemwise.modelling.intervals import t_quantile
 from stemwise.stand.estimation.sums import Sums
 
+SUM, SQUARES = range(2)  # the second axis of moments
+
 
 class Sampled(NamedTuple):
     """Means a hectare with their variances and degrees of freedom, a row for each of `keys`. NaN is unknown."""
@@ -20,7 +22,7 @@ class Sampled(NamedTuple):
     keys: np.ndarray
     mean: FloatArray
     variance: FloatArray
-    freedom: FloatArray
+    dof: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,14 @@ class Design:
     sampled_area: float
 
     @property
+    def is_collapsed(self) -> bool:
+        """Whether every stratum has one plot, so that the variance can only come from differences between strata."""
+        return self.is_stratified and bool((self.plots == 1).all() and self.unsampled.any())
+
+    @property
     def borrows_variance(self) -> bool:
-        """Whether some stratum has one plot, which says nothing of its variance."""
-        return self.is_stratified and bool(((self.plots == 1) & (self.unsampled > 0)).any())
+        """Whether some stratum has one plot, which says nothing of its variance, and others have more."""
+        return self.is_stratified and not self.is_collapsed and bool(((self.plots == 1) & (self.unsampled > 0)).any())
 
     def with_plots(self, plots: np.ndarray) -> Self:
         """With so many plots in each stratum. Those with none drop out, and then the whole area is unknown."""
@@ -67,35 +74,57 @@ class Design:
 
     def by_stratum(self, moments: Sums) -> Sampled:
         plots, unsampled = self.plots[moments.keys[:, :1]], self.unsampled[moments.keys[:, :1]]
-        freedom = np.where(plots > 1, plots - 1, np.nan)
-        variance = np.where(unsampled > 0, _scatter(moments.values, plots) / freedom * unsampled / plots, 0)
-        return Sampled(moments.keys, moments.values[:, 0] / plots, variance, freedom + 0 * variance)
+        dof = np.where(plots > 1, plots - 1, np.nan)
+        variance = np.where(unsampled > 0, _scatter(moments.values, plots) / dof * unsampled / plots, 0)
+        return Sampled(moments.keys, moments.values[:, SUM] / plots, variance, np.broadcast_to(dof, variance.shape))
 
     def overall(self, moments: Sums) -> Sampled:
         stratum, others = moments.keys[:, :1], range(1, moments.keys.shape[1])
-        keys, mean = Sums(moments.keys, (self.weights / self.plots)[stratum] * moments.values[:, 0]).by(others)
-        shares, freedom = self.variance_shares(), self.plots - 1
+        keys, mean = Sums(moments.keys, (self.weights / self.plots)[stratum] * moments.values[:, SUM]).by(others)
+        shares, dof = self.variance_shares(), self.plots - 1
         if not shares.any():  # every tree was measured
             return Sampled(keys, mean, 0 * mean, mean + np.nan)
-        if not self.is_stratified or not freedom.any():
+        if not self.is_stratified or len(self.plots) == 1:
             spare = self.plots.sum() - 1 or np.nan
             variance = shares.sum() * _scatter(moments.by(others).values, self.plots.sum()) / spare
             return Sampled(keys, mean, variance, np.full(mean.shape, spare))
+        if self.is_collapsed:
+            return self._collapsed(moments, keys, mean)
         # A stratum of one plot is given the pooled variance of the others.
-        factors = shares / np.maximum(freedom, 1) + shares[freedom == 0].sum() / freedom.sum()
+        factors = shares / np.maximum(dof, 1) + shares[dof == 0].sum() / dof.sum()
         parts = factors[stratum] * _scatter(moments.values, self.plots[stratum])
-        variance, doubt = (
-            Sums(moments.keys, x).by(others).values for x in (parts, parts**2 / freedom.clip(1)[stratum])
-        )
-        return Sampled(keys, mean, variance, variance**2 / np.where(doubt > 0, doubt, np.nan))  # Satterthwaite
+        variance = Sums(moments.keys, parts).by(others).values
+        satterthwaite_denominator = Sums(moments.keys, parts**2 / dof.clip(1)[stratum]).by(others).values
+        satterthwaite_denominator[satterthwaite_denominator == 0] = np.nan
+        return Sampled(keys, mean, variance, variance**2 / satterthwaite_denominator)
 
-    def plots_needed(self, moments: FloatArray, target: float, level: float) -> tuple[np.ndarray, np.ndarray]:
+    def _collapsed(self, moments: Sums, keys: IntArray, mean: FloatArray) -> Sampled:
+        """Strata of one plot each, collapsed into one group (Cochran, section 5A.12).
+
+        A plot's squared distance from the mean stands for its own stratum's variance, once it is scaled up for the
+        plot's pull on that mean. Real differences between the strata can only add to it.
+        """
+        stratum, others, weights = moments.keys[:, :1], range(1, moments.keys.shape[1]), self.weights
+        factors = self.variance_shares() / (1 - 2 * weights + weights @ weights)
+        sums = Sums(moments.keys, factors[stratum][:, None] * moments.values).by(others).values
+        variance = np.maximum(sums[:, SQUARES] - 2 * mean * sums[:, SUM] + mean**2 * factors.sum(), 0)
+        # Satterthwaite's degrees of freedom of that quadratic form, were the plots alike in variance.
+        own = 1 - 2 * weights + weights @ weights
+        pull = weights @ weights / 2 - weights  # two plots' distances have the sum of their pulls as covariance
+        crossed = 2 * factors.sum() * (factors @ pull**2) + 2 * (factors @ pull) ** 2
+        dof = (factors @ own) ** 2 / (crossed + factors**2 @ (own**2 - 4 * pull**2))
+        return Sampled(keys, mean, variance, np.full(mean.shape, dof))
+
+    def plots_needed(
+        self, moments: FloatArray, target: float, level: float, inflation: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For a sampling margin of `target` percent: plots by stratum in proportion to area, and by Neyman's rule.
 
         `moments` is (strata, 2), for one variable. A simple sample has one entry in each, and an unknown variance none.
+        Variances are multiplied by `inflation`, for a second phase that grows with the sample.
         """
         check_target(target)
-        mean, weights, plots = float(self.weights @ (moments[:, 0] / self.plots)), self.weights, self.plots
+        mean, weights, plots = float(self.weights @ (moments[:, SUM] / self.plots)), self.weights, self.plots
         if plots.sum() < 2 or mean <= 0:
             return np.empty(0, int), np.empty(0, int)
         pooled = _scatter(moments.sum(axis=0)[None], plots.sum()) / (plots.sum() - 1)
@@ -106,7 +135,7 @@ class Design:
         else:
             weights, variances, room = np.ones(1), pooled, np.array([self._room().sum()])
         shares = (weights, weights * np.sqrt(variances + 1e-300))
-        margin = target / 100 * mean
+        margin = target / 100 * mean / np.sqrt(inflation)
         proportional, neyman = (_enough(share, weights, variances, room, margin, level) for share in shares)
         return proportional, neyman
 
@@ -140,26 +169,38 @@ def design_of(strata: pl.DataFrame, sampling: str | None, area: float | None) ->
     return Design(is_stratified, plots, areas, weights, _unsampled(sampled, areas), area, float(sampled.sum()))
 
 
-def unit_weights(units: pl.DataFrame) -> FloatArray:
-    """Each cluster's number of parts over its stratum's mean, so that every subplot weighs the same."""
-    return units.select(pl.col("parts") / pl.col("parts").mean().over("stratum_index")).to_series().to_numpy()
+def design_apart(stands: pl.DataFrame) -> Design:
+    """For stands that are each estimated from their own plots alone, by `Design.by_stratum`."""
+    plots, areas, sampled = (stands[name].cast(pl.Float64).to_numpy() for name in ("plots", "area", "sampled_area"))
+    unsampled = _unsampled(sampled, areas)
+    return Design(False, plots, areas, plots / plots.sum(), unsampled, float(areas.sum()), float(sampled.sum()))
 
 
-def weighted_terms(values: FloatArray, weights: FloatArray) -> FloatArray:
+def unit_weights(units: pl.DataFrame, within: str = "stratum_index") -> FloatArray:
+    """Each unit's size over its stratum's mean, so that every whole subplot of forest weighs the same."""
+    return units.select(pl.col("size") / pl.col("size").mean().over(within)).to_series().to_numpy()
+
+
+def weighted_terms(values: FloatArray, sizes: FloatArray) -> FloatArray:
     """Of units' values (units, variables), to be summed for `ratio_moments`."""
-    weighted = values * weights[:, None]
-    return np.stack([weighted, weighted**2, weighted * weights[:, None]], axis=1)
+    weighted = values * sizes[:, None]
+    return np.stack([weighted, weighted**2, weighted * sizes[:, None]], axis=1)
 
 
-def ratio_moments(sums: Sums, strata: IntArray, weights: FloatArray) -> Sums:
+def ratio_moments(sums: Sums, strata: IntArray, sizes: FloatArray) -> Sums:
     """The `moments` of equal plots that would have the mean and variance of the ratio estimator (Cochran, chapter 9A).
 
-    Its scatter is the sum of w² (y - mean)², over the units that have these `strata` and `weights`.
+    Its scatter is the sum of w² (y - mean)² over the units of a stratum, where w is a unit's size over their mean size.
     """
-    plots, squares = (np.bincount(strata, each)[sums.keys[:, :1]] for each in (None, weights**2))
-    first, second, crossed = sums.values.transpose(1, 0, 2)
-    mean = first / plots
-    return Sums(sums.keys, np.stack([first, second + mean * (mean * (squares + plots) - 2 * crossed)], axis=1))
+    own = sums.keys[:, :1]
+    plots = np.bincount(strata)[own]
+    mean_size = np.bincount(strata, sizes)[own] / plots
+    squared_weights = np.bincount(strata, sizes**2)[own] / mean_size**2
+    weighted, squared, crossed = sums.values.transpose(1, 0, 2)
+    total = weighted / mean_size
+    mean = total / plots
+    squares = (squared - 2 * mean * crossed) / mean_size**2 + mean**2 * (squared_weights + plots)
+    return Sums(sums.keys, np.stack([total, squares], axis=1))
 
 
 def check_target(target: float) -> None:
@@ -174,8 +215,8 @@ def _unsampled(sampled: FloatArray | float, area: FloatArray | float) -> FloatAr
 
 def _scatter(moments: FloatArray, plots: FloatArray) -> FloatArray:
     """The sum of squares about the mean. Plots that added nothing to the sums count as zeros."""
-    scatter = moments[:, 1] - moments[:, 0] ** 2 / plots
-    return np.where(scatter > 1e-13 * moments[:, 1], scatter, 0)
+    scatter = moments[:, SQUARES] - moments[:, SUM] ** 2 / plots
+    return np.where(scatter > 1e-13 * moments[:, SQUARES], scatter, 0)
 
 
 def _enough(
@@ -191,7 +232,7 @@ def _enough(
         plots = allotted(middle := (low + high) // 2)
         parts = weights**2 * variances / plots * np.maximum(1 - plots / room, 0)
         # Satterthwaite's, as in the interval itself: a stratum that holds most of the variance leaves few.
-        freedom = parts.sum() ** 2 / max((parts**2 / np.maximum(plots - 1, 1)).sum(), 1e-300)
-        is_enough = t_quantile(level, max(freedom, 1)) ** 2 * parts.sum() <= margin**2
+        dof = parts.sum() ** 2 / max((parts**2 / np.maximum(plots - 1, 1)).sum(), 1e-300)
+        is_enough = t_quantile(level, max(dof, 1)) ** 2 * parts.sum() <= margin**2
         low, high = (low, middle) if is_enough else (middle, high)
     return allotted(high).astype(int)

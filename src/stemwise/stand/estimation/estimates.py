@@ -1,90 +1,187 @@
 """Means a hectare with their whole error, for the forest or any part of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from stemwise.core.arrays import FloatArray
-from stemwise.modelling.intervals import t_quantile
+from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.stand.design.layout import PlotLayout
-from stemwise.stand.design.sampling import Design, Sampled, ratio_moments, unit_weights, weighted_terms
+from stemwise.stand.design.sampling import (
+    SUM,
+    Design,
+    Sampled,
+    design_apart,
+    ratio_moments,
+    unit_weights,
+    weighted_terms,
+)
+from stemwise.stand.estimation.limits import Variance, margin, summed
 from stemwise.stand.estimation.model_error import ModelError
-from stemwise.stand.estimation.plot_totals import PlotTotals
+from stemwise.stand.estimation.plot_figures import PlotFigures
+from stemwise.stand.estimation.plot_totals import CLASS, LAND, SPECIES, Grouping, PlotTotals
+from stemwise.stand.estimation.second_phase import SecondPhase
 from stemwise.stand.estimation.sums import Sums
-from stemwise.stand.yields import COUNTS, DiameterClasses, Variable
+from stemwise.stand.estimation.units import stands_of
+from stemwise.stand.yields import DiameterClasses, Variable
 
-KEYS = ("stratum", "species", "dbh_class")
+KEYS = {"stratum": LAND, "stand": LAND, "species": SPECIES, "dbh_class": CLASS}  # with their columns in a key
 Figures = dict[str, FloatArray]  # each (groups, variables)
+
+
+class Division(NamedTuple):
+    """The forest's strata, or its stands. The units' column named `place` is their place in `design` and `labels`."""
+
+    place: str
+    design: Design
+    labels: pl.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """`units` come from `with_periods`. Each of the `errors` is for the next few `variables`, after the counts."""
+    """`units` come from `estimation_units`."""
 
     layout: PlotLayout
     units: pl.DataFrame
     design: Design
     totals: PlotTotals
+    plot_figures: PlotFigures
+    second_phase: SecondPhase | None
     errors: list[ModelError]
-    variables: list[Variable]
     classes: DiameterClasses
     level: float
 
     @property
+    def variables(self) -> list[Variable]:
+        return self.totals.variables
+
+    @cached_property
     def counted(self) -> pl.DataFrame:
         return self.units.filter("is_counted")
 
-    def table(self, by: Sequence[str]) -> pl.DataFrame:
+    @cached_property
+    def strata(self) -> Division:
+        return Division("stratum_index", self.design, self.layout.strata.select("stratum"))
+
+    @cached_property
+    def stands(self) -> Division:
+        stands = stands_of(self.units)
+        return Division("stand_index", design_apart(stands), stands.select("stratum", "stand"))
+
+    def division(self, by: Collection[str]) -> Division | None:
+        """What a table by these keys divides the land into, if anything."""
+        if "stand" in by:
+            return self.stands
+        return self.strata if "stratum" in by else None
+
+    def values(self, units: pl.DataFrame) -> FloatArray:
+        return self.totals.plots[units["unit_index"].to_numpy()]
+
+    def moments(self, grouping: Grouping = (), division: Division | None = None) -> Sums:
+        """Of the counted units, keyed by stratum, or by the `division`, and then by the `grouping`."""
+        index = (division or self.strata).place
+        land_of_stand = self.counted.unique("stand_index").sort("stand_index")[index].to_numpy()
+        keys, terms = self.totals.terms[grouping]
+        keys = keys.copy()
+        keys[:, LAND] = land_of_stand[keys[:, LAND]]
+        return ratio_moments(
+            Sums(keys, terms).merged(), self.counted[index].to_numpy(), self.counted["size"].to_numpy()
+        )
+
+    def table(self, by: Collection[str]) -> pl.DataFrame:
         """A row for each variable and product, in each group of some of `KEYS`."""
-        columns, design = sorted(KEYS.index(key) for key in set(by)), self.design
-        moments = self.totals.moments[tuple(column for column in columns if column)]
-        sampled = design.by_stratum(moments) if 0 in columns else design.overall(moments)
-        spread = design.spread(moments, by_stratum=0 in columns)
-        if columns not in ([], [0]):  # the row that marks an empty plot is of no species or class
+        columns, division = sorted({KEYS[key] for key in by}), self.division(by)
+        grouping = tuple(column for column in columns if column != LAND)
+        moments, design = self.moments(grouping, division), (division or self.strata).design
+        sampled = design.by_stratum(moments) if division else design.overall(moments)
+        spread = design.spread(moments, by_stratum=bool(division))
+        if grouping:  # the row that marks an empty plot is of no species or class
             is_any = sampled.mean.any(axis=1)
             sampled, spread = Sampled(*(part[is_any] for part in sampled)), spread[is_any]
-        weights = self._by_group(self.counted, (1 if 0 in columns else design.weights) / design.plots)
-        area = design.areas[sampled.keys[:, :1]] if 0 in columns else design.area
-        figures = self.figures(sampled, *self._variances(columns, sampled.keys, weights), area)
+        weights = self._spread_out(self.counted, self._weights(self.counted, division))
+        sampled = self._with_second_phase(sampled, columns, weights, division)
+        area = design.areas[sampled.keys[:, [LAND]]] if division else design.area
+        figures = self.figures(sampled, *self._model_variances(columns, sampled.keys, weights, division), area)
         figures["cv_percent"] = _percent(spread, sampled.mean)
-        return self.frame(pl.DataFrame(self._labels(columns, sampled.keys)), figures)
+        return self.frame(self._labels(columns, sampled.keys, division), figures)
 
     def over(self, units: pl.DataFrame, since: pl.DataFrame | None = None, years: FloatArray | None = None) -> Figures:
         """The figures from some `units` alone; or of the change `since` others, in all or a year of their `years`.
 
         The models are the same at both ends, so most of their error cancels.
         """
-        design, values = self._design_of(units), self.totals.plots[units["unit_index"].to_numpy()]
-        shares = np.zeros(len(self.design.plots))
-        shares[np.unique(units["stratum_index"])] = design.weights / design.plots
-        weights = self._by_group(units, shares)
+        values, own = self.values(units), self._weights(units)
         if since is not None:
-            values = values - self.totals.plots[since["unit_index"].to_numpy()]
-            weights -= self._by_group(since, shares)
+            values = values - self.values(since)
         if years is not None:
-            values, weights = values / years[:, None], weights * np.mean(1 / years)
-        sampled = self.sampled(units, values)
-        return self.figures(sampled, *self._variances([], sampled.keys, weights), design.area, since is not None)
+            values, own = values / years[:, None], own / years
+        weights = self._spread_out(units, own)
+        if since is not None:
+            weights -= self._spread_out(since, own)
+        sampled, area = self._with_second_phase(self.sampled(units, values), [], weights), self._design_of(units).area
+        height, taper = self._model_variances([], sampled.keys, weights)
+        return self.figures(sampled, height, taper, area, is_change=since is not None)
 
-    def sampled(self, units: pl.DataFrame, values: FloatArray) -> Sampled:
-        """The mean of `values`, which have a row for each of some `units`, over the strata that those lie in."""
-        strata, weights = np.unique(units["stratum_index"], return_inverse=True)[1], unit_weights(units)
-        sums = Sums(strata[:, None], weighted_terms(values, weights)).by([0])
-        sampled = self._design_of(units).overall(ratio_moments(sums, strata, weights))
-        return sampled._replace(variance=sampled.variance + 0 * sampled.mean)
+    def sampled(self, units: pl.DataFrame, values: FloatArray, division: Division | None = None) -> Sampled:
+        """The mean of `values`, which have a row for each of some `units`, over the strata that those lie in.
 
-    def increments(self, units: pl.DataFrame) -> FloatArray:
+        With a `division`, the units are the counted ones, and there is a mean for each of its parts.
+        """
+        _, land = np.unique(units[(division or self.strata).place], return_inverse=True)
+        sizes = units["size"].to_numpy()
+        moments = ratio_moments(Sums(land[:, None], weighted_terms(values, sizes)).merged(), land, sizes)
+        sampled = division.design.by_stratum(moments) if division else self._design_of(units).overall(moments)
+        return sampled._replace(variance=np.where(np.isnan(sampled.mean), np.nan, sampled.variance))
+
+    def increments(self, units: pl.DataFrame, division: Division | None = None) -> FloatArray:
         """The mean of each plot's variables over its age."""
         ages = units["age"].to_numpy()
-        ages = np.where(ages > 0, ages, np.nan)
-        return self.sampled(units, self.totals.plots[units["unit_index"].to_numpy()] / ages[:, None]).mean
+        return self.sampled(units, self.values(units) / np.where(ages > 0, ages, np.nan)[:, None], division).mean
+
+    def plot_means(self, division: Division | None) -> dict[str, FloatArray]:
+        """Each of the `plot_figures` with its standard error and limits, over the plots that have it.
+
+        That mean is a ratio of two means over all the plots (Cochran 1977, section 2.12).
+        """
+        units, columns = self.counted, {}
+        land = units[division.place].to_numpy() if division else np.zeros(len(units), int)
+
+        def sampled(values: FloatArray) -> Sampled:
+            return self.sampled(units, values[:, None], division)
+
+        by_group = self._by_group(self._spread_out(units, self._weights(units, division)))
+        land_of_group = self._land_of_groups(division) if division else np.zeros(len(by_group), int)
+        for name, every in self.plot_figures.values.items():
+            values = every[units["unit_index"].to_numpy()]
+            has_it = ~np.isnan(values)
+            share = sampled(has_it.astype(float)).mean.ravel()
+            share = np.where(share > 0, share, np.nan)
+            mean = sampled(np.nan_to_num(values)).mean.ravel() / share
+            residuals = sampled(np.where(has_it, values - mean[land], 0.0))
+            is_known = (np.bincount(land, has_it) > 1) | np.isnan(residuals.dof.ravel())
+            variance = np.where(is_known, residuals.variance.ravel() / share**2, np.nan)
+            of_heights, draws = self.plot_figures.height_variance(name, by_group, land_of_group)
+            sampling, heights = Variance(variance, residuals.dof.ravel()), Variance(of_heights[: len(mean)], draws)
+            reach = margin(self.level, sampling, heights)
+            columns[name] = mean
+            columns[f"{name}_se"] = np.sqrt(sampling.value + heights.value)
+            columns[f"{name}_low"] = np.maximum(mean - reach, 0)
+            columns[f"{name}_high"] = mean + reach
+        return columns
+
+    def share_with_no_dbh(self) -> float:
+        """Of the forest's basal area."""
+        by_class = self.design.overall(self.moments((CLASS,)))
+        areas = by_class.mean[:, self.variables.index(Variable("basal_area"))]
+        return float(areas[by_class.keys.ravel() == 0].sum() / areas.sum())
 
     def own_species(self) -> dict[str, pl.DataFrame]:
         """The units of each species' own strata, if there are several species and no stratum has two."""
-        keys, values = self.totals.moments[(1,)]
-        strata, species = keys[values[:, 0, 0] > 0].T
+        keys, values = self.moments((SPECIES,))
+        strata, species = keys[values[:, SUM, self.variables.index(Variable("stems"))] > 0].T
         if len(set(strata)) < len(strata) or len(set(species)) < 2:
             return {}
         named = {label: strata[species == place].tolist() for place, label in enumerate(self.layout.species) if label}
@@ -96,73 +193,104 @@ class Estimator:
     def frame(self, about: pl.DataFrame, figures: Figures) -> pl.DataFrame:
         """A row for each variable in each group, which is a row of `about`."""
         groups, width = next(iter(figures.values())).shape
-        variables = pl.DataFrame(self.variables, {"variable": pl.String, "product": pl.String}, orient="row")
-        variables = variables.select("product", "variable")[np.tile(np.arange(width), groups)]
+        variables = pl.DataFrame(
+            {"product": [each.product for each in self.variables], "variable": [each.name for each in self.variables]},
+            {"product": pl.String, "variable": pl.String},
+        )[np.tile(np.arange(width), groups)]
         labels = [column.gather(np.repeat(np.arange(groups), width)) for column in about]
         numbers = [pl.Series(name, values.ravel(), nan_to_null=True) for name, values in figures.items()]
         return pl.DataFrame([*labels, *variables, *numbers])
 
-    def dominant_heights(self, by_stratum: bool) -> FloatArray:
-        """The mean over the plots that have trees, weighted as they are in the totals."""
-        stratum, unit = self.counted.select("stratum_index", "unit_index").to_numpy().T
-        heights = self.totals.dominant_heights[unit]
-        weight = (self.design.weights / self.design.plots)[stratum] * unit_weights(self.counted) * ~np.isnan(heights)
-        parts = np.column_stack([weight * np.nan_to_num(heights), weight])
-        sums = Sums(stratum[:, None], parts).by([0] if by_stratum else []).values
-        return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-
     def figures(
-        self, sampled: Sampled, height: FloatArray, taper: FloatArray, area: FloatArray | float, is_change: bool = False
+        self, sampled: Sampled, height: Variance, taper: Variance, area: FloatArray | float, is_change: bool = False
     ) -> Figures:
-        """The interval combines the variances that are known, with Satterthwaite's degrees of freedom."""
-        parts, own = (sampled.variance, height, np.nan_to_num(taper)), np.nan_to_num(sampled.freedom, nan=1)
-        of_models = [(each.height_freedom, each.taper_freedom) for each in self.errors for _ in range(each.width)]
-        freedoms = (own, *np.array([(1.0, 1.0)] * len(COUNTS) + of_models).T)
-        variance, doubt = sum(parts[1:], parts[0]), sum(part**2 / freedom for part, freedom in zip(parts, freedoms))
-        freedom = np.clip(np.nan_to_num(variance**2 / np.maximum(doubt, 1e-200)), 1, 1e9)
-        # A small model error adds more freedom than variance, yet it cannot narrow the limits.
-        mean, of_sampling = sampled.mean, np.sqrt(sampled.variance) * t_quantile(self.level, own)
-        margin = np.maximum(np.sqrt(variance) * t_quantile(self.level, freedom), of_sampling)
-        low, high = mean - margin if is_change else np.maximum(mean - margin, 0), mean + margin
+        """The limits combine the variances that are known."""
+        mean, sampling = sampled.mean, Variance(sampled.variance, sampled.dof)
+        reach = margin(self.level, sampling, height, taper)
+        low, high = mean - reach, mean + reach
+        if not is_change:
+            low = np.maximum(low, 0)
         return {
             "per_ha": mean,
-            "sampling_se": np.sqrt(sampled.variance),
-            "model_se": np.sqrt(height + taper),
-            "height_se": np.sqrt(height),
-            "taper_se": np.sqrt(taper),
+            "sampling_se": np.sqrt(sampling.value),
+            "model_se": np.sqrt(height.value + taper.value),
+            "height_se": np.sqrt(height.value),
+            "taper_se": np.sqrt(taper.value),
             "low": low,
             "high": high,
-            "margin_percent": _percent(margin, mean),
+            "margin_percent": _percent(reach, mean),
             "total": mean * area,
             "total_low": low * area,
             "total_high": high * area,
-            "sampling_margin_percent": _percent(of_sampling, mean),
+            "sampling_margin_percent": _percent(margin(self.level, sampling), mean),
         }
+
+    def forest_errors(self) -> tuple[Sampled, Variance, Variance]:
+        """The whole forest's means with their sampling variance, and their variances from heights and from taper."""
+        weights = self._spread_out(self.counted, self._weights(self.counted))
+        sampled = self._with_second_phase(self.design.overall(self.moments()), [], weights)
+        return sampled, *self._model_variances([], sampled.keys, weights)
 
     def _design_of(self, units: pl.DataFrame) -> Design:
         return self.design.with_plots(np.bincount(units["stratum_index"], minlength=len(self.design.plots)))
 
-    def _by_group(self, units: pl.DataFrame, by_stratum: FloatArray) -> FloatArray:
-        weights = np.zeros(self.units["group"].n_unique())
-        weights[units["group"].to_numpy()] = by_stratum[units["stratum_index"].to_numpy()] * unit_weights(units)
-        return weights
+    def _weights(self, units: pl.DataFrame, division: Division | None = None) -> FloatArray:
+        """What each of some `units` is multiplied by in their mean, or in that of its own part of a `division`."""
+        if division:
+            return unit_weights(units, division.place) / division.design.plots[units[division.place].to_numpy()]
+        design, (_, stratum) = self._design_of(units), np.unique(units["stratum_index"], return_inverse=True)
+        return unit_weights(units) * (design.weights / design.plots)[stratum]
 
-    def _variances(self, columns: list[int], keys: np.ndarray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        strata = self.units.unique("group").sort("group")["stratum_index"].to_numpy()
-        parts = [each.variances(columns, keys, weights, strata) for each in self.errors]
-        height, taper = (np.hstack(each) for each in zip([np.zeros((len(keys), len(COUNTS)))] * 2, *parts))
-        return height, taper
+    def _spread_out(self, units: pl.DataFrame, weights: FloatArray) -> FloatArray:
+        """The `weights` of some `units`, among zeros for all the others."""
+        return np.bincount(units["unit_index"].to_numpy(), weights, len(self.units)).astype(float)
 
-    def _labels(self, columns: list[int], keys: np.ndarray) -> list[pl.Series]:
+    def _by_group(self, weights: FloatArray) -> FloatArray:
+        """From every unit's weight, each group's for a unit of size."""
+        group = self.units["group"].to_numpy()
+        return np.bincount(group, weights) / np.bincount(group, self.units["size"].to_numpy())
+
+    def _land_of_groups(self, division: Division | None) -> IntArray:
+        return self.units.unique("group").sort("group")[(division or self.strata).place].to_numpy()
+
+    def _with_second_phase(
+        self, sampled: Sampled, columns: list[int], weights: FloatArray, division: Division | None = None
+    ) -> Sampled:
+        if self.second_phase is None:
+            return sampled
+        by_group, land = self._by_group(weights), self._land_of_groups(division)
+        # A stand that is not in the totals has no weight, so its share does not matter.
+        sampled_share = 1 - (division or self.strata).design.unsampled.take(land, mode="clip")
+        whole = summed(
+            Variance(sampled.variance, sampled.dof),
+            self.second_phase.of_ratios(columns, sampled.keys, by_group, land),
+            self.second_phase.of_means(columns, sampled.keys, by_group, land, sampled_share),
+        )
+        return sampled._replace(variance=whole.value, dof=whole.dof)
+
+    def _model_variances(
+        self, columns: list[int], keys: IntArray, weights: FloatArray, division: Division | None = None
+    ) -> tuple[Variance, Variance]:
+        """From heights and from taper, for the `keys` of a table by these `columns`. `weights` are every unit's."""
+        height, taper = np.zeros((2, len(keys), len(self.variables)))
+        height_dof, taper_dof = np.ones((2, len(self.variables)))
+        by_group, land = self._by_group(weights), self._land_of_groups(division)
+        for error in self.errors:
+            own = [self.variables.index(variable) for variable in error.variables]
+            height[:, own], taper[:, own] = error.variances(columns, keys, by_group, land)
+            height_dof[own], taper_dof[own] = error.height_dof, error.taper_dof
+        return Variance(height, height_dof), Variance(taper, taper_dof)
+
+    def _labels(self, columns: list[int], keys: IntArray, division: Division | None) -> pl.DataFrame:
         labels = []
         for column, index in zip(columns, keys.T):
-            if column == 0:
-                labels.append(self.layout.strata["stratum"].gather(index))
-            elif column == 1:
+            if column == SPECIES:
                 labels.append(pl.Series("species", self.layout.species, pl.String).gather(index))
-            else:
+            elif column == CLASS:
                 labels += self.classes.ends(index)
-        return labels
+            elif division:
+                labels += division.labels[index].get_columns()
+        return pl.DataFrame(labels)
 
 
 def _percent(part: FloatArray, whole: FloatArray) -> FloatArray:

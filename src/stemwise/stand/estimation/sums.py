@@ -17,7 +17,11 @@ class Sums(NamedTuple):
     def joined(cls, parts: Sequence["Sums"]) -> "Sums":
         """The parts as one, with a row for each distinct key."""
         whole = cls(np.concatenate([part.keys for part in parts]), np.concatenate([part.values for part in parts]))
-        return whole.by(range(whole.keys.shape[1]))
+        return whole.merged()
+
+    def merged(self, weights: FloatArray | None = None) -> "Sums":
+        """With a row for each distinct key."""
+        return self.by(range(self.keys.shape[1]), weights)
 
     def by(self, columns: Sequence[int], weights: FloatArray | None = None) -> "Sums":
         """Added up over the other keys, and sorted by these. `weights` are for the rows of a matrix of values."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from stemwise.core.messages import say, sentences
+from stemwise.stand.change.matching import TreeMatcher
 from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.design.survey import plots_named
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def design_notes(layout: PlotLayout, design: Design, filler: "HeightFiller | None", has_trees: bool) -> Iterator[str]:
-    plots, empty = plots_named(layout), has_trees * int(layout.plots["is_empty"].sum())
+    plots, empty = plots_named(layout), int(layout.plots["is_empty"].sum()) if has_trees else 0
     stratified = say("A stratified sample, in {count:,} strata, of {plots}.", count=len(layout.strata), plots=plots)
     sample = stratified if design.is_stratified else say("A simple sample of {plots}.", plots=plots)
     yield sentences(sample, say("Of these, {count:,} had no trees.", count=empty) if empty else "")
@@ -26,7 +27,7 @@ def design_notes(layout: PlotLayout, design: Design, filler: "HeightFiller | Non
         yield say("Heights of {count:,} of the {total:,} live trees come from a mixed height curve.", **counts)
 
 
-def time_notes(units: pl.DataFrame, ages: str) -> Iterator[str]:
+def time_notes(units: pl.DataFrame, ages: str, matcher: TreeMatcher | None) -> Iterator[str]:
     """`ages` is the header of the plots' ages, if they have any."""
     if ages:
         yield say(
@@ -34,13 +35,25 @@ def time_notes(units: pl.DataFrame, ages: str) -> Iterator[str]:
             age=units.filter("is_counted")["age"].mean(),
             header=ages,
         )
-    if units["period"].count():
-        yield say("Change is that of the plots measured at both visits. Mortality includes trees that were cut.")
+    if not units["period"].count():
+        return
+    yield say("Change is that of the plots measured at both visits.")
+    if units.n_unique(["occasion", "visit_index"]) > units["occasion"].n_unique():
+        yield say("The plots have times of their own, so visits and periods are counted back from each plot's latest.")
+    if matcher and matcher.follows:
+        if not matcher.parts["cut"].any():
+            yield say("No tree is marked as cut, so mortality includes any that were.")
+        if matcher.parts["sample_change"].any():
+            yield say(
+                "The change of sample is from trees that only entered or left it, and from plots whose share of forest "
+                "changed."
+            )
 
 
 def height_cautions(filler: "HeightFiller | None", read: Trees) -> Iterator[str]:
-    for caution in filler.curve.fit.cautions if filler else ():
-        yield say("Height curve: {caution}", caution=caution)
+    if filler:
+        for caution in filler.curve.fit.cautions:
+            yield say("Height curve: {caution}", caution=caution)
     if "height_source" in read.table and "height_sd" in read.table:
         yield say(
             "Heights that were filled beforehand are taken to err each on its own, by their height_sd. "
@@ -56,6 +69,11 @@ def design_cautions(layout: PlotLayout, design: Design, units: pl.DataFrame) -> 
         yield say("Some strata have no plot in some period, whose change is then that of the other strata alone.")
     if len(layout.plots) == 1 and design.unsampled[0] > 0:
         yield say("There is one plot, so the sampling error is unknown.")
+    if design.is_collapsed:
+        yield say(
+            "Every stratum has one plot, so the strata are collapsed into one for the sampling error. It then includes "
+            "the differences between them, and is too large if they differ much."
+        )
     if design.borrows_variance:
         yield say("A stratum with a single plot has no variance of its own, so it is given that of the others.")
     if len(layout.strata) > 1 and not layout.strata["area"].count():

@@ -1,0 +1,84 @@
+"""The quantities that an inventory sums over trees, each declared once.
+
+The words by which a header names one are in `allometry/vocabulary.toml`, under the same name.
+"""
+
+from dataclasses import dataclass
+
+from stemwise.core.messages import say
+from stemwise.core.units import MONEY
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A quantity that adds up over trees. `unit` is a stand's, and is metric."""
+
+    name: str
+    label: str
+    unit: str = ""
+    tree_unit: str = ""  # a single tree's. Only an amount that has one is listed with each tree
+    follows_from: str = ""  # where no model gives it, it is `ratio` times this amount, both in a tree's units
+    ratio: float = 1.0
+    has_net: bool = False  # net_NAME is the same, less defect
+    dead_label: str = ""  # if it has one, dead_NAME is the same for dead trees
+    in_headline: bool = False
+    # For an amount that a user's equation may give: what is usual, and the least and most that is plausible, for each
+    # m3 of the cylinder of a tree's dbh and height. A part of the tree, such as its saw timber, may be little.
+    usual: float = 0.0
+    plausible: tuple[float, float] | None = None
+
+
+DECLARED = (
+    Amount("stems", say("Stems"), dead_label=say("Dead stems")),
+    Amount("basal_area", say("Basal area"), "m2", dead_label=say("Dead basal area")),
+    Amount("missing_stems", say("Missing stems")),
+    Amount("volume", say("Volume"), "m3", "m3", has_net=True, usual=0.45, plausible=(0.02, 1.3)),
+    Amount("taper_volume", say("Volume by taper"), "m3", "m3"),
+    Amount("merchantable_volume", say("Merchantable volume"), "m3", has_net=True),
+    Amount("logs", say("Logs")),
+    Amount("log_volume", say("Log volume"), "m3", has_net=True),
+    Amount("paid_volume", say("Paid volume")),  # stays in the unit that its price is for
+    Amount("value", say("Value"), MONEY, in_headline=True),
+    Amount("gross_value", say("Gross value"), MONEY),
+    Amount("board_feet", say("Board feet"), "bf", has_net=True, in_headline=True),
+    Amount("green_weight", say("Green weight"), "t", has_net=True),
+    Amount("cordwood", say("Cordwood"), "cord", has_net=True),
+    Amount("stacked_volume", say("Stacked volume"), "st", has_net=True),
+    Amount(
+        "biomass",
+        say("Biomass"),
+        "t",
+        "kg",
+        dead_label=say("Dead biomass"),
+        in_headline=True,
+        usual=330.0,
+        plausible=(5.0, 1300.0),
+    ),
+    Amount(
+        "carbon",
+        say("Carbon"),
+        "t",
+        "kg",
+        follows_from="biomass",
+        ratio=0.47,  # the default of IPCC (2006), volume 4, table 4.3
+        dead_label=say("Dead carbon"),
+        in_headline=True,
+    ),
+    Amount(
+        "co2",
+        say("Carbon dioxide"),
+        "t",
+        "kg",
+        follows_from="carbon",
+        ratio=44 / 12,
+        dead_label=say("Dead carbon dioxide"),
+    ),
+)
+
+
+def dead_name(name: str) -> str:
+    return f"dead_{name}"
+
+
+def net_name(name: str) -> str:
+    return f"net_{name}"

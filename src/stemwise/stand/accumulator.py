@@ -1,0 +1,135 @@
+"""Everything that an inventory carries from one batch of trees to the next."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from stemwise.core.messages import say
+from stemwise.core.results.amounts import dead_name
+from stemwise.core.results.frames import declare
+from stemwise.core.results.glossary import AMOUNTS
+from stemwise.stand.change.matching import TreeMatcher
+from stemwise.stand.contributions import Contribution, Contributor, YieldBatch
+from stemwise.stand.equation_yields import EquationYields
+from stemwise.stand.estimation.model_error import Exposure, ModelError, model_error, trial_trees
+from stemwise.stand.estimation.plot_figures import PlotFigures
+from stemwise.stand.estimation.plot_totals import PlotTotals
+from stemwise.stand.estimation.second_phase import SecondPhase
+from stemwise.stand.named_yields import VOLUME, NamedYields, to_tree_unit
+from stemwise.stand.yields import Variable
+from stemwise.taper.prediction.coverage import Coverage
+from stemwise.taper.prediction.standing_stems import SERVED_BY
+
+
+class YieldAccount:
+    """What one of the `Yields` has made of the trees so far."""
+
+    exposure: Exposure
+    trials: pl.DataFrame  # from `trial_trees`
+
+    def __init__(self, yields: NamedYields, seed: int) -> None:
+        self.yields, self._seed, self._is_new = yields, seed, True
+        self.coverage, self.left_out, self.possible = Coverage(), Counter[str](), set[str]()
+
+    def add(self, rows: pl.DataFrame, batches: list[YieldBatch]) -> pl.DataFrame:
+        """Gives each tree's own amounts in a tree's units, and whether it is `extrapolated`."""
+        values = np.concatenate([batch.values for batch in batches])
+        extrapolated = np.concatenate([batch.extrapolated for batch in batches])
+        for batch in batches:
+            self.left_out.update(batch.left_out)
+            self.possible |= batch.possible
+        main = pl.Series(self.yields.column(values, self.yields.main), nan_to_null=True)
+        rows = rows.with_columns(weighted_yield=main * pl.col("weight"), extrapolated=extrapolated)
+        exposures, trials = ([], []) if self._is_new else ([self.exposure], [self.trials])
+        self.exposure = Exposure.joined([*exposures, *(batch.exposure for batch in batches)])
+        self.trials = trial_trees(trials, rows, self._seed)
+        self._is_new = False
+
+        about = ("species", f"^(height_source|{SERVED_BY})$", "extrapolated", "weighted_yield", "is_counted")
+        counted = rows.select(*about, weighted_value=pl.col("weight") * pl.col("drawn_value"))
+        counted = counted.filter("is_counted", pl.col("weighted_yield").is_not_null())
+        self.coverage.add(counted, counted["weighted_yield"], counted["weighted_value"])
+
+        columns = {"extrapolated": pl.Series(extrapolated)}
+        for amount in AMOUNTS.values():
+            variable = Variable(dead_name(amount.name) if self.yields.status == "dead" else amount.name)
+            if amount.tree_unit and variable in self.yields.variables:
+                own = self.yields.column(values, variable) * to_tree_unit(amount)
+                columns[amount.name] = pl.Series(own, nan_to_null=True)
+        return pl.DataFrame(columns)
+
+    def error(self) -> ModelError:
+        return model_error(self.yields, self.exposure, self.trials)
+
+    def cautions(self) -> Iterator[str]:
+        main, model = self.yields.main, self.yields.model
+        for reason, count in sorted(self.left_out.items()):
+            named = {"count": count, "reason": reason}
+            if main == VOLUME:
+                yield say("{count:,} live trees count as stems but add no volume: {reason}.", **named)
+            else:
+                yield say("{label} leaves out {count:,} trees: {reason}.", label=AMOUNTS[main.name].label, **named)
+        if isinstance(model, EquationYields) and model.status == "live":
+            yield from self.coverage.equation_cautions(model.equation.name, model.equation.naming)
+            yield from model.equation.cautions
+
+
+class Accumulator:
+    def __init__(self, contributor: Contributor, has_tree_labels: bool, lends_sizes: bool, uses: Counter[str]) -> None:
+        """`uses` is where the rows are counted."""
+        self.contributor, self._uses = contributor, uses
+        units, variables = contributor.units, contributor.variables
+        self.totals = PlotTotals(units, variables, contributor.yields)
+        self.figures = PlotFigures(units)
+        self.accounts = [YieldAccount(each, contributor.seed) for each in contributor.yields]
+        self.matcher: TreeMatcher | None = None
+        if has_tree_labels and units["period"].count():
+            self.matcher = TreeMatcher(units, len(variables))
+        self.second_phase = SecondPhase(units, variables) if lends_sizes else None
+        self._extrapolated_heights = 0
+
+    def add(self, parts: list[Contribution]) -> pl.DataFrame:
+        """The parts' rows, with `extrapolated` and each tree's own amounts."""
+        rows = pl.concat(part.rows for part in parts)
+        last_row = int(rows["row"].to_numpy().max())
+        self.totals.add([part.sums for part in parts], last_row)
+        self.figures.add([part.dominants for part in parts], last_row)
+        for follower in (self.matcher, self.second_phase):
+            if follower:
+                follower.add(rows, np.vstack([part.values for part in parts]))
+        for part in parts:
+            self._uses.update(part.uses)
+        is_in_totals = (pl.col("status") == "live") & pl.col("is_counted")
+        self._extrapolated_heights += rows.select((pl.col("height_extrapolated") & is_in_totals).sum()).item()
+
+        amounts, extrapolated = dict[str, pl.Series](), pl.lit(False)
+        for account in self.accounts:
+            own = account.add(rows, [part.yields[account.yields] for part in parts])
+            extrapolated |= own["extrapolated"]
+            for column in own.drop("extrapolated"):  # live and dead trees share a column
+                amounts[column.name] = column.fill_null(amounts[column.name]) if column.name in amounts else column
+        return rows.with_columns(**amounts, extrapolated=extrapolated)
+
+    def tree_results(self, rows: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
+        """From `every_row`. A batch in which no row was worked has the same columns, empty."""
+        live = [variable for each in self.contributor.yields if each.status == "live" for variable in each.variables]
+        units = {name: each.tree_unit for name, each in AMOUNTS.items() if each.tree_unit and Variable(name) in live}
+        kinds: dict[str, type] = dict.fromkeys(units, float)
+        if self.contributor.density:
+            kinds |= {"wood_density": float, "wood_density_source": str}
+        own = [(pl.col(name) if name in rows else pl.lit(None).alias(name)).cast(kind) for name, kind in kinds.items()]
+        last = ("extrapolated", "use", "row", f"^{SERVED_BY}$")
+        results = rows.select(*labels, "dbh", "height", "height_source", *own, *last, stems_per_ha="expansion")
+        return declare(results, units)
+
+    def cautions(self) -> Iterator[str]:
+        for account in self.accounts:
+            yield from account.cautions()
+        if count := self._extrapolated_heights:
+            yield say("{count:,} heights are for trees thinner or thicker than any measured.", count=count)
+        if self.second_phase and self.second_phase.is_partly_unknown:
+            yield say("Trees took their sizes from the only plot that has any, so the limits leave out that error.")
+        if self.matcher:
+            yield from self.matcher.cautions()

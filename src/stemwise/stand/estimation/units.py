@@ -1,0 +1,43 @@
+"""The sampling units as the estimators need them, and the stands that they lie in."""
+
+import polars as pl
+
+from stemwise.core.units import HECTARE
+from stemwise.stand.change.periods import with_periods
+from stemwise.stand.design.layout import PlotLayout
+
+
+def estimation_units(layout: PlotLayout) -> pl.DataFrame:
+    """`with_periods` of the layout's plots, with a `stand_index`, and a `group` for those that enter estimates alike.
+
+    A stratum with no stands counts as one. Stands are numbered by stratum, and those of the totals come first.
+    """
+    units = layout.plots
+    if "size" not in units:  # SHIM
+        units = units.with_columns(
+            size=pl.col("parts"), stand=pl.lit(None, pl.String), stand_area=pl.lit(None, pl.Float64), forest_share=1.0
+        )
+    units = with_periods(
+        units.with_columns(pl.col("size").cast(pl.Float64)), getattr(layout.calendar, "is_by_age", False)
+    )
+    stand = ("stratum_index", "stand")
+    order = pl.struct(~pl.col("is_counted").any().over(stand), "stratum_index", pl.col("unit_index").min().over(stand))
+    units = units.with_columns(
+        stand_index=order.rank("dense").cast(pl.Int64) - 1,
+        next_period=pl.col("period").shift(-1).over("sampling_unit", order_by="visit_index"),
+    )
+    alike = pl.struct("stand_index", "occasion", "is_counted", "period", "next_period")
+    group = pl.col("unit_index").min().over(alike).rank("dense").cast(pl.Int64) - 1
+    return units.with_columns(group=group).drop("next_period")
+
+
+def stands_of(units: pl.DataFrame) -> pl.DataFrame:
+    """By `stand_index`: the stratum, stand, `plots`, `area` and `sampled_area` [ha] of the units in the totals."""
+    plot_area = pl.col("plot_area").fill_null(pl.col("plot_area").mean()).fill_null(0.0)
+    stands = units.filter("is_counted").group_by("stand_index")
+    return stands.agg(
+        pl.col("stratum", "stand").first(),
+        plots=pl.len(),
+        area=pl.col("stand_area").max(),
+        sampled_area=plot_area.sum() / HECTARE,
+    ).sort("stand_index")

@@ -1,0 +1,1 @@
+"""The three steps of `inventory`: reading, computing and describing."""

@@ -1,0 +1,158 @@
+"""The second step: fill what the trees lack, and work them out a batch at a time."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stemwise.allometry.density import WoodDensity
+from stemwise.core.errors import DataError, FitError
+from stemwise.core.messages import Option, say, sentences
+from stemwise.core.parallel import run_tasks
+from stemwise.stand.accumulator import Accumulator
+from stemwise.stand.contributions import Contributor
+from stemwise.stand.design.other_rows import every_row
+from stemwise.stand.estimation.estimates import Estimator
+from stemwise.stand.models import Models
+from stemwise.stand.named_yields import named_yields
+from stemwise.stand.plot_volumes import PlotVolumes
+from stemwise.stand.stem_volumes import StemVolumes
+from stemwise.stand.steps.reading import Cruise
+from stemwise.stand.steps.request import Request
+from stemwise.stand.unsized import UnsizedStems, without_means
+from stemwise.stand.yields import DiameterClasses
+from stemwise.trees.batch import tasks_of
+from stemwise.trees.measured import read_measured
+from stemwise.trees.outputs import Outputs, Sink, labels_of
+
+if TYPE_CHECKING:
+    from stemwise.height.mixed.calibration import HeightFiller
+
+_HEIGHTS_TO_DRAW, _FEWEST_DRAWS, _MOST_DRAWS = 10_000_000, 32, 200
+_TASK_STEMS = 16_000
+
+
+class Heights(NamedTuple):
+    """What fills the heights. If nothing can, `models` are those that need none, and `cautions` say so."""
+
+    filler: "HeightFiller | None"
+    models: Models
+    cautions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Computed:
+    heights: Heights
+    density: WoodDensity | None
+    stems: StemVolumes | None
+    accumulator: Accumulator
+    estimator: Estimator
+    outputs: Outputs
+
+
+def compute(cruise: Cruise, request: Request, sink: Sink | None) -> Computed:
+    first, heights = cruise.file.first, _heights(cruise, request.seed)
+    models, density = heights.models, None
+    if models.needing("wood_density"):
+        density = WoodDensity.of(request.wood_density).settled(cruise.file.rows())
+    stems = _stems(cruise, models, request)
+    draws = int(np.clip(_HEIGHTS_TO_DRAW // max(cruise.every_visit.gaps, 1), _FEWEST_DRAWS, _MOST_DRAWS))
+    contributor = Contributor(
+        yields=named_yields(stems, list(models.equation_yields(request.seed, first))),
+        units=cruise.units,
+        design=cruise.design,
+        filler=heights.filler,
+        density=density,
+        classes=DiameterClasses(request.class_width),
+        height_draws=draws if heights.filler else 0,
+        seed=request.seed,
+    )
+    side_rows = (stems.source.measured, stems.defects) if stems else ()
+    outputs = Outputs(first.using(cruise.age_header), sink, *side_rows)
+    unsized = _unsized(cruise)
+    accumulator = Accumulator(
+        contributor,
+        has_tree_labels="tree" in first.headers,
+        lends_sizes=bool(unsized or cruise.layout.counted),
+        uses=outputs.uses,
+    )
+    _work_out(cruise, unsized, accumulator, outputs, _TASK_STEMS // (stems.forms if stems else 1))
+    estimator = Estimator(
+        layout=cruise.layout,
+        units=cruise.units,
+        design=cruise.design,
+        totals=accumulator.totals,
+        plot_figures=accumulator.figures,
+        second_phase=accumulator.second_phase,
+        errors=[account.error() for account in accumulator.accounts],
+        classes=contributor.classes,
+        level=request.level,
+    )
+    return Computed(
+        heights=heights, density=density, stems=stems, accumulator=accumulator, estimator=estimator, outputs=outputs
+    )
+
+
+def _work_out(
+    cruise: Cruise, unsized: UnsizedStems | None, accumulator: Accumulator, outputs: Outputs, task_rows: int
+) -> None:
+    for read, rows in cruise.file:
+        worked = cruise.placed(rows)
+        if len(worked):
+            tasks = tasks_of(unsized.filled(worked) if unsized else without_means(worked), task_rows)
+            worked = accumulator.add(
+                run_tasks(accumulator.contributor, tasks, say("Working out the trees"), threads=True)
+            )
+        every = every_row(rows, worked, outputs.uses)
+        outputs.add_trees(read, accumulator.tree_results(every, labels_of(read.table)))
+        outputs.add("lacks_volume", every.select("lacks_volume"), is_output=False)
+    outputs.require_matches()
+
+
+def _unsized(cruise: Cruise) -> UnsizedStems | None:
+    parts = cruise.layout.plot_parts.filter(~pl.col("is_empty"), pl.col("unsized") > 0)
+    if isinstance(cruise.models, PlotVolumes) or not len(parts):
+        return None
+    return UnsizedStems.of(map(cruise.placed, cruise.file.rows()), cruise.file.first.breast_height)
+
+
+def _stems(cruise: Cruise, models: Models, request: Request) -> StemVolumes | None:
+    if models.stems is None:
+        return None
+    first, top_diameter = cruise.file.first, request.top_diameter
+    if top_diameter is None and "commercial_height" in first.table:
+        top_diameter = 0
+    stems = StemVolumes(
+        source=replace(models.stems, measured=read_measured(cruise.measured, first)),
+        stump=request.stump,
+        top_diameter=top_diameter,
+        seed=request.seed,
+        has_defect="defect" in first.headers and request.volume is None,
+    )
+    if cruise.products is None:
+        return stems
+    from stemwise.stand.log_yields import LogYields
+
+    trees = cruise.every_visit.trees
+    return LogYields.of(stems, first, trees, cruise.products, request.method, request.kerf, cruise.defects)
+
+
+def _heights(cruise: Cruise, seed: int) -> Heights:
+    models, layout = cruise.models, cruise.every_visit
+    has_dead_gaps = models.needs_heights_of_the_dead and layout.plot_parts["dead_gaps"].sum() > 0
+    if not (layout.gaps or has_dead_gaps):
+        return Heights(None, models)
+    from stemwise.height.filling import height_filler
+
+    try:
+        return Heights(height_filler(cruise.file.rows(), cruise.file.first.breast_height, cruise.height, seed), models)
+    except FitError as error:
+        if not layout.gaps or not (models.stems or models.needing("height")):
+            return Heights(None, models)
+        problem = say("{count:,} trees have no height, and no height curve can be fitted.", count=layout.gaps)
+        hint = say("Measure more heights, or give a saved height model with {option}.", option=Option("height"))
+        if cruise.products is not None:
+            raise DataError(problem, error.problem, hint) from error
+        left_out = say("So whatever needs heights, such as volume by a taper model, is left out.")
+        return Heights(None, models.without_heights(), (sentences(problem, error.problem, left_out, hint),))
