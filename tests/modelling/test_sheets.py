@@ -27,3 +27,11 @@ def test_a_french_or_mexican_sheet_has_its_factor_and_its_range(headers, metric)
     with pytest.warns(sw.StemwiseWarning, match="1 of 2"):
         volumes = sw.tree_equation(sheet, "volume").predict(TREES)
     assert volumes == pytest.approx([1.1 * 4e-5 * 400 * 15, 1.1 * 4e-5 * 900 * 20])
+
+
+def test_comments_above_a_short_sheet_do_not_make_spaces_its_separator(tmp_path):
+    lines = ["# Exported: 2022-11-06", "# Source: Jalisco", "Nombre científico,Ecuación,Unidades,a,DN máximo"]
+    lines += [f"{name},v~a*dbh^2*height,métrico,4e-5,80.5" for name in ("Pinus patula", "Abies religiosa")]
+    (path := tmp_path / "sheet.csv").write_text("\n".join(lines) + "\n", "utf-8")
+    trees = {"species": ["Pinus patula"], "dbh": [20], "height": [15]}
+    assert sw.tree_equation(path, "volume").predict(trees) == pytest.approx([4e-5 * 400 * 15])

@@ -8,8 +8,10 @@ from polars.testing import assert_frame_equal
 
 import stemwise as sw
 from stemwise.bucking.prices.paid_units import PRICE_UNITS
-from stemwise.core.errors import Question
+from stemwise.core.errors import Answer, Question, Questions
 from stemwise.core.files import result_folder
+from stemwise.core.messages import Option
+from stemwise.jobs.options.kinds import Place
 from stemwise.papers.options import JOBS
 from stemwise.web.actions import ACTIONS
 from stemwise.web.state.background import Task
@@ -107,13 +109,46 @@ def test_a_volume_equation_takes_the_taper_models_place_until_logs_are_wanted(wo
     assert workspace.typed("inventory")["taper"] == ["norway"]
 
 
-def test_a_browser_cannot_name_a_path_or_a_cluster(workspace):
-    for option in ("cluster", "out", "measured", "trees"):
+def test_a_browser_cannot_name_a_path_or_a_cluster(workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine, 2.csv").touch()
+    places = [name for name, each in JOBS["inventory"].declared.items() if isinstance(each.kind, Place)]
+    for option in ("cluster", *places):
         with pytest.raises(sw.StemwiseError, match="Unknown option"):
             ACTIONS["enter"](workspace, "inventory", "", option, "anything")
-    for typed in (str(workspace.folder), "../a.csv", "~/a.csv", "us,../a.csv"):
-        with pytest.raises(sw.StemwiseError, match="cannot be typed"):
-            ACTIONS["type_model"](workspace, "inventory", "height", typed)
+        for typed in (str(workspace.folder), "../a.csv", "~/a.csv", "us,../a.csv", "mine, 2.csv", "mine, 2.csv:metric"):
+            with pytest.raises(sw.StemwiseError, match=r"cannot be typed|Unknown option"):
+                ACTIONS["type_model"](workspace, "inventory", option, typed)
+    assert not workspace.forms["inventory"].words
+
+
+def asking(workspace):
+    """The inventory tab at a round of two questions, and a function that gives its text."""
+    flag = [Answer("Cut.", Option("confirm", [4]), (Option("ignore", ["flag"]),)), Answer("Kept.", Option("seed", 1))]
+    unit = [Answer(f"In {unit}.", Option("units", {"dbh": unit})) for unit in ("cm", "mm")]
+    questions = [Question("What is the flag?", answers=flag), Question("Which unit?", answers=unit)]
+    workspace.forms["inventory"].put("ignore", ["crew"])
+    workspace.runs["inventory"].refuse(
+        workspace.typed("inventory"), Questions(questions, [Answer("All the rest.", Option("ignore", ["rest"]))])
+    )
+    return lambda: regions(workspace, "inventory")["status"]
+
+
+def test_a_round_stays_as_it_is_until_every_question_has_an_answer(workspace):
+    status, form = asking(workspace), workspace.forms["inventory"]
+    for place in (3, 2):  # a change of mind
+        ACTIONS["answer"](workspace, "inventory", "run", place)
+    assert re.findall(r'aria-pressed="(\w+)"', status()) == ["false", "false", "true", "false", "false"]
+    assert "2. </b>Which unit?" in status()
+    ACTIONS["answer"](workspace, "inventory", "run", 0)
+    assert form.words == {"confirm": ["4"], "ignore": ["crew", "flag"], "units": ["dbh=cm"]}
+
+
+def test_a_shortcut_keeps_the_answers_that_were_picked(workspace):
+    asking(workspace)
+    for place in (3, 4):
+        ACTIONS["answer"](workspace, "inventory", "run", place)
+    assert workspace.forms["inventory"].words == {"ignore": ["crew", "rest"], "units": ["dbh=mm"]}
 
 
 def test_the_page_opens_in_the_browsers_language():

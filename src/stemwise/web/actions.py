@@ -7,12 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stemwise.core.errors import DataError, Question, require_choice
+from stemwise.core.errors import Answer, DataError, Question, require_choice
 from stemwise.core.messages import say
 from stemwise.core.units import shown_unit
 from stemwise.export.formats import FORMATS
 from stemwise.jobs.options.applying import ExportOptions
-from stemwise.jobs.options.kinds import Place
+from stemwise.jobs.options.kinds import ModelWords, Place
 from stemwise.web.state import choosing, opening
 from stemwise.web.state.form import NO_COLUMN, Settings
 from stemwise.web.state.prices import Prices
@@ -112,9 +112,11 @@ def use_model(workspace: Workspace, tab: str, place: int) -> None:
 
 @action
 def type_model(workspace: Workspace, tab: str, option: str, typed: str) -> None:
+    form = workspace.forms[tab]
+    typeable = [name for name, each in form.options.items() if isinstance(each.kind, ModelWords)]
+    require_choice(say("option"), option, typeable)
     choosing.require_no_path(typed)
-    require_choice(say("option"), option, workspace.forms[tab].options)
-    workspace.forms[tab].enter(option, typed)
+    form.enter(option, typed)
 
 
 @action
@@ -124,20 +126,41 @@ def use_prices(workspace: Workspace, tab: str, are_used: bool) -> None:
 
 @action
 def answer(workspace: Workspace, tab: str, origin: str, place: int) -> None:
-    form = workspace.forms.get(tab)
-    if not form:
-        asked = workspace.prices.checked.error
-    elif origin == "reading" and (account := form.account(patience=None)):
-        asked = account.check.error
-    else:
-        asked = workspace.runs[tab].error(workspace.typed(tab))
-    if not isinstance(asked, Question) or place >= len(asked.answers):  # it has been settled since it was shown
+    """The job goes on once every question of the round has an answer, or at a shortcut."""
+    settings, asked = workspace.forms.get(tab) or workspace.prices, _asked(workspace, tab, origin)
+    if not asked or place >= len(asked.answers):  # it has been settled since it was shown
         return
-    (form or workspace.prices).apply(option := asked.answers[place].option)
-    if form:
-        form.answered.add(option.keyword)
-        if origin == "run" or form.tab.runs_at_once:
-            workspace.run(tab)
+    owners = [question for question in asked.questions for _ in question.answers]
+    if place >= len(owners):
+        _settle(workspace, tab, origin, asked, asked.answers[place])
+        return
+    settings.pick(owners[place], asked.answers[place])
+    if all(map(settings.picked, asked.questions)):
+        _settle(workspace, tab, origin, asked)
+
+
+@action
+def go_on(workspace: Workspace, tab: str, origin: str) -> None:
+    """With the answers picked so far."""
+    if asked := _asked(workspace, tab, origin):
+        _settle(workspace, tab, origin, asked)
+
+
+def _asked(workspace: Workspace, tab: str, origin: str) -> Question | None:
+    if not (form := workspace.forms.get(tab)):
+        error = workspace.prices.checked.error
+    elif origin == "reading" and (account := form.account(patience=None)):
+        error = account.check.error
+    else:
+        error = workspace.runs[tab].error(workspace.typed(tab))
+    return error if isinstance(error, Question) else None
+
+
+def _settle(workspace: Workspace, tab: str, origin: str, asked: Question, shortcut: Answer | None = None) -> None:
+    form = workspace.forms.get(tab)
+    (form or workspace.prices).settle(asked, shortcut)
+    if form and (origin == "run" or form.tab.runs_at_once):
+        workspace.run(tab)
 
 
 @action

@@ -87,7 +87,8 @@ def _separator(head: str, options: ReadOptions) -> str:
     from clevercsv import Detector
 
     lines = [line[:400] for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
-    dialect = Detector().detect("\n".join(lines), delimiters=list(_SEPARATORS))
+    rows = [line for line in lines if not line.startswith("# ")]  # the prose of comments would pass for spaced cells
+    dialect = Detector().detect("\n".join(rows or lines), delimiters=list(_SEPARATORS))
     return (dialect and dialect.delimiter) or ";"  # a single column has none
 
 
@@ -105,7 +106,7 @@ def _pieces(file: TextIO, source: str, options: ReadOptions) -> Iterator[CellBlo
         raise OptionError(problem, hint=say("Give one character, or 'tab' or 'space'."))
     heading, lines = _heading(_unpadded(head, separator), separator, source)
     named = _SEPARATORS.get(separator) or say("separated by {separator!r}", separator=separator)
-    form = (named,) * (len(heading.headers) > 1) + heading.form
+    form = (named, *heading.form) if len(heading.headers) > 1 else heading.form
     first_row, kept = heading.last_row + 1, None
     for text, is_last in chain([(head, is_only)], texts):
         cells = _cells(_unpadded(text, separator), lines, separator, heading, source)

@@ -9,6 +9,7 @@ from stemwise.core.messages import say
 from stemwise.core.results.glossary import BARK
 from stemwise.height.model import HeightModel
 from stemwise.modelling.model import Model
+from stemwise.ready_made.model_words import is_file, model_words
 from stemwise.ready_made.studies import STUDIES
 from stemwise.taper.equations.catalogue import EQUATIONS
 from stemwise.taper.model import TaperModel
@@ -82,6 +83,9 @@ def subject_of(word: str, subjects: dict[str, Collection[str]]) -> str:
 
 def require_no_path(typed: str) -> None:
     """A formula, number or column is typed where a command would take a path too. Others can reach this page."""
-    for part in map(str.strip, typed.replace(":", ",").split(",")):
-        if Path(part).anchor or part.startswith("~") or ".." in Path(part).parts or "\\" in part:
-            raise OptionError(say("A file cannot be typed here. Use {control!r}.", control=say("Open a file")))
+    parts = map(str.strip, typed.replace(":", ",").split(","))
+    is_path = any(
+        Path(part).anchor or part.startswith("~") or ".." in Path(part).parts or "\\" in part for part in parts
+    )
+    if is_path or any(is_file(source) for source, *_ in model_words(typed.strip())):
+        raise OptionError(say("A file cannot be typed here. Use {control!r}.", control=say("Open a file")))

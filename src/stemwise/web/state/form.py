@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from stemwise.core.errors import require_choice
+from stemwise.core.errors import Answer, Question, require_choice
 from stemwise.core.messages import Option, say
 from stemwise.jobs.options.groups import Reading
 from stemwise.jobs.options.job import Declared
-from stemwise.jobs.options.kinds import Measure, Pairs
+from stemwise.jobs.options.kinds import Measure, Pairs, Switch
 from stemwise.web.state.background import Latest
 from stemwise.web.state.reading import Account, Upload, account_of
 from stemwise.web.tabs import Tab
@@ -23,6 +23,7 @@ class Settings:
     def __init__(self, options: dict[str, Declared]) -> None:
         self.options = options
         self.words: Words = {}
+        self._picks: dict[tuple[str, str], str] = {}  # the answer to each open question, both as text
 
     def put(self, name: str, words: Sequence[str]) -> None:
         others = {other: each for other, each in self.words.items() if other != name}
@@ -50,8 +51,31 @@ class Settings:
         entries = self.entries(name) | {key: value}
         self.put(name, [f"{key}={value}" for key, value in entries.items() if value is not None])
 
+    def can_apply(self, answer: Answer) -> bool:
+        """Not if it needs a value that only the user knows, or an option that has no control here."""
+        return all(
+            each.keyword in self.options
+            and (each.value is not None or isinstance(self.options[each.keyword].kind, Switch))
+            for each in answer.options
+        )
+
+    def pick(self, question: Question, answer: Answer) -> None:
+        """It is only noted, so that the other questions of its round stay as they are."""
+        self._picks[question.problem, question.where] = repr(answer)
+
+    def picked(self, question: Question) -> Answer | None:
+        pick = self._picks.get((question.problem, question.where))
+        return next((answer for answer in question.answers if repr(answer) == pick), None)
+
+    def settle(self, asked: Question, shortcut: Answer | None = None) -> None:
+        """Apply the answers that were picked in this round."""
+        answers, self._picks = [*map(self.picked, asked.questions), shortcut], {}
+        for answer in filter(None, answers):
+            for option in answer.options:
+                self.apply(option)
+
     def apply(self, option: Option) -> None:
-        """A question's answer."""
+        """One option of an answer."""
         require_choice(say("option"), option.keyword, self.options)
         name, kind = option.keyword, self.options[option.keyword].kind
         words = kind.adding(self.words.get(name, ()), option.value)
@@ -66,6 +90,10 @@ class Form(Settings):
         self.earlier: dict[Upload, Words] = {}  # the tables that it has had, each with its settings
         self.answered = set[str]()
         self.pictures, self.roles, self._account = Latest(), Latest(), Latest()
+
+    def apply(self, option: Option) -> None:
+        super().apply(option)
+        self.answered.add(option.keyword)
 
     def kind_of(self, table: Upload) -> str:
         return table.holds if table.holds in self.tab.reads_as else self.tab.reads_as[0]
@@ -84,6 +112,7 @@ class Form(Settings):
 
     def take(self, table: Upload, corrections: Words | None = None) -> None:
         """Settings stay as far as they suit the new file. All that was said of the last one is kept for its return."""
+        self._picks = {}
         if self.table:
             self.earlier[self.table] = self.words
         if table in self.earlier:

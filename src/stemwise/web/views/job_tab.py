@@ -7,15 +7,18 @@ from typing import Any
 from markupsafe import Markup
 
 from stemwise.core.blocks.kinds import Cautions
+from stemwise.core.errors import Question, StemwiseError
 from stemwise.core.messages import say
 from stemwise.jobs.options.groups import Reading
 from stemwise.jobs.options.job import Declared, Typed
 from stemwise.jobs.options.kinds import File
+from stemwise.web.state.form import Form
 from stemwise.web.state.reading import Account
 from stemwise.web.state.workspace import Workspace
 from stemwise.web.views.controls import control
 from stemwise.web.views.files import file_control
-from stemwise.web.views.markup import Regions, button, card, empty, folded, problem, shown, tag
+from stemwise.web.views.markup import Regions, button, card, empty, folded, shown, tag
+from stemwise.web.views.questions import questions_card
 from stemwise.web.views.reading import account_cards, badge, suspects_card, table_card
 from stemwise.web.views.results import progress_card, result_cards
 from stemwise.web.wording import named_options
@@ -29,8 +32,8 @@ def job_tab(workspace: Workspace, name: str) -> Regions:
     error, origin = runs.error(typed), "run"
     if account and not (error or is_current or runs.task):
         error, origin = account.check.error, "reading"
-    named = set() if getattr(error, "answers", ()) else named_options(error)  # answers need no control
-    status: list[Any] = [progress_card(runs.task) if runs.task else problem(error, origin=origin)]
+    named = _controls_needed(error, form)
+    status: list[Any] = [progress_card(runs.task) if runs.task else questions_card(error, form, origin)]
     if result and not (is_current or runs.task):
         status.append(shown([Cautions([_what_changed(form.tab.table, result.typed, typed)])]))
     about: Any = account_cards(workspace, name, check) if check and name != "check" else None
@@ -47,6 +50,17 @@ def job_tab(workspace: Workspace, name: str) -> Regions:
             suspects_card(form, check) if check and "leave_out" in form.options else None,
             folded("account", say("How the file was read"), about) if result and about else about,
         ],
+    }
+
+
+def _controls_needed(error: StemwiseError | None, form: Form) -> set[str]:
+    """Those that an error names. A question that can be answered with a click needs none."""
+    parts = error.questions if isinstance(error, Question) else [error]
+    return {
+        name
+        for part in parts
+        if not (isinstance(part, Question) and any(map(form.can_apply, part.answers)))
+        for name in named_options(part)
     }
 
 

@@ -8,8 +8,8 @@ from markupsafe import Markup, escape
 
 from stemwise.core.blocks.html import render_blocks
 from stemwise.core.blocks.kinds import Block
-from stemwise.core.errors import Question, StemwiseError
-from stemwise.core.messages import say, sentences
+from stemwise.core.errors import StemwiseError
+from stemwise.core.messages import say
 
 Action = Sequence[object]  # the name of a function in `web.actions`, and its first arguments
 Regions = dict[str, Any]  # what goes in each part of the page
@@ -68,18 +68,8 @@ def shown(blocks: Sequence[Block]) -> Markup:
     return Markup(render_blocks(blocks))
 
 
-def problem(error: StemwiseError | None, *more: Any, origin: str = "") -> Markup | None:
-    """A question that comes from a tab's `origin`, its "run" or its "reading", has its answers to click."""
-    if error is None:
-        return None
-    if not (origin and isinstance(error, Question) and error.answers):
-        return tag("div.problem", tag("p", error), *more, role="alert")
-    answers = [
-        button([each.meaning, tag("small", each.option)], "answer", origin, place, style="answer")
-        for place, each in enumerate(error.answers)
-    ]
-    asked = sentences(error.problem, error.where, error.hint)
-    return tag("div.question", tag("h2", say("One question first")), tag("p", asked), answers, role="alert")
+def problem(error: StemwiseError | None, *more: Any) -> Markup | None:
+    return None if error is None else tag("div.problem", tag("p", error), *more, role="alert")
 
 
 def labelled(label: Any, *control: Any, help: Any = "", is_named: bool = False) -> Markup:

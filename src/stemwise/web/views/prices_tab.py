@@ -22,11 +22,11 @@ from stemwise.web.views.markup import (
     folded,
     labelled,
     note,
-    problem,
     select,
     tag,
     text_box,
 )
+from stemwise.web.views.questions import questions_card
 from stemwise.web.views.reading import badge, role_row
 from stemwise.web.wording import CORRECTIONS, named_options, with_local_mark
 
@@ -66,12 +66,12 @@ def prices_tab(workspace: Workspace) -> Regions:
     welcome = empty(say("What is each log worth?"), say("Open a price list, or type a row for each product."), start)
     return {
         "controls": [source, card(say("Columns"), meanings)],
-        "result": _sheet(prices) if prices.headers else [problem(error, origin="prices"), welcome],
+        "result": _sheet(prices) if prices.headers else [questions_card(error, prices, "prices"), welcome],
     }
 
 
 def _sheet(prices: Prices) -> Markup:
-    state: Any = problem(prices.checked.error, origin="prices")
+    state: Any = questions_card(prices.checked.error, prices, "prices")
     if products := prices.checked.value:
         state = note(sentences(say("The products are {names}.", names=list(products.names)), products.reading))
     units = {"": say("as the list says"), **{key: unit.label for key, unit in PRICE_UNITS.items()}}
