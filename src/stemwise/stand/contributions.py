@@ -22,7 +22,7 @@ from stemwise.trees.faults import faultless, first_reasons
 from stemwise.trees.outputs import STATUSES
 
 if TYPE_CHECKING:
-    from stemwise.height.mixed.calibration import HeightFiller
+    from stemwise.height.mixed.filler import HeightFiller
 
 _VALUE = Variable("value")
 _WITH_VOLUME = say("live, with volume")

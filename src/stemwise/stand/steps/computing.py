@@ -27,7 +27,7 @@ from stemwise.trees.measured import read_measured
 from stemwise.trees.outputs import Outputs, Sink, labels_of
 
 if TYPE_CHECKING:
-    from stemwise.height.mixed.calibration import HeightFiller
+    from stemwise.height.mixed.filler import HeightFiller
 
 _HEIGHTS_TO_DRAW, _FEWEST_DRAWS, _MOST_DRAWS = 10_000_000, 32, 200
 _TASK_STEMS = 16_000

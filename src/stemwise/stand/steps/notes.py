@@ -13,7 +13,7 @@ from stemwise.stand.design.survey import plots_named
 from stemwise.tables.trees import Trees
 
 if TYPE_CHECKING:
-    from stemwise.height.mixed.calibration import HeightFiller
+    from stemwise.height.mixed.filler import HeightFiller
 
 
 def design_notes(layout: PlotLayout, design: Design, filler: "HeightFiller | None", has_trees: bool) -> Iterator[str]:
@@ -52,7 +52,7 @@ def time_notes(units: pl.DataFrame, ages: str, matcher: TreeMatcher | None) -> I
 
 def height_cautions(filler: "HeightFiller | None", read: Trees) -> Iterator[str]:
     if filler:
-        for caution in filler.curve.fit.cautions:
+        for caution in (*filler.curve.fit.cautions, *filler.cautions):
             yield say("Height curve: {caution}", caution=caution)
     if "height_source" in read.table and "height_sd" in read.table:
         yield say(
