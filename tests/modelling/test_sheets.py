@@ -3,6 +3,7 @@
 import pytest
 
 import stemwise as sw
+from stemwise.ready_made.opening import open_taper
 
 TREES = {"species": ["Pinus", "Abies"], "dbh": [20.0, 30.0], "height": [15.0, 20.0]}
 
@@ -30,8 +31,9 @@ def test_a_french_or_mexican_sheet_has_its_factor_and_its_range(headers, metric)
 
 
 def test_comments_above_a_short_sheet_do_not_make_spaces_its_separator(tmp_path):
-    lines = ["# Exported: 2022-11-06", "# Source: Jalisco", "Nombre científico,Ecuación,Unidades,a,DN máximo"]
-    lines += [f"{name},v~a*dbh^2*height,métrico,4e-5,80.5" for name in ("Pinus patula", "Abies religiosa")]
+    lines = ["# Exported: 2022-11-06", "# Source: Jalisco", "Nombre científico,Ecuación,Corteza,Unidades,b1,DN máximo"]
+    for species, b1 in (("Pinus patula", 0.74), ("Abies religiosa", 1.0), ("Quercus rugosa", 0.81)):
+        lines.append(f"{species},ormerod_1973,con corteza,métrico,{b1},80")
     (path := tmp_path / "sheet.csv").write_text("\n".join(lines) + "\n", "utf-8")
-    trees = {"species": ["Pinus patula"], "dbh": [20], "height": [15]}
-    assert sw.tree_equation(path, "volume").predict(trees) == pytest.approx([4e-5 * 400 * 15])
+    halfway = open_taper(path).diameter(11.3, dbh=30, height=21.3, species="Abies religiosa")
+    assert halfway == pytest.approx(15)  # of a cone

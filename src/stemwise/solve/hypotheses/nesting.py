@@ -80,7 +80,8 @@ def nesting(simpler: FittedFormula, fuller: FittedFormula) -> Nesting | None:
     for name, bounds in fuller.formula.bounds.items():
         on_boundary |= any(abs(place[name] - bound) <= 1e-6 * abs(place[name] - fitted[name]) for bound in bounds)
     at_fit, at_place = _slopes(fuller, inputs, fitted), np.array([*slopes.values()])
-    lengths = np.maximum(np.linalg.norm(at_fit, axis=1, keepdims=True), 1e-300)
+    with np.errstate(over="ignore"):  # an infinite length means that the fit is not regular
+        lengths = np.maximum(np.linalg.norm(at_fit, axis=1, keepdims=True), 1e-300)
     least = [np.linalg.svd(each / lengths, compute_uv=False)[-1] for each in (at_place, at_fit)]
     return Nesting(on_boundary, is_regular=bool(least[0] > _LOST * least[1]))
 

@@ -13,7 +13,7 @@ from stemwise.stand.design.plot_file import PlotFile
 from stemwise.stand.design.sampling import Design, design_of
 from stemwise.stand.design.survey import read_layout
 from stemwise.stand.estimation.units import estimation_units
-from stemwise.stand.models import Models
+from stemwise.stand.models import NEED_STEMS, Models
 from stemwise.stand.plot_volumes import PlotVolumes
 from stemwise.stand.steps.request import Request
 from stemwise.store import load
@@ -90,13 +90,7 @@ def _models(trees: TableLike, request: Request, reading: ReadKeywords) -> tuple[
         models = Models.of(
             request.taper, request.volume, request.biomass, request.bark, request.any_species, request.commercial_top
         )
-    models.require_stems(
-        products=request.products,
-        top_diameter=request.top_diameter,
-        commercial_top=request.commercial_top,
-        bark=request.bark,
-        measured=request.measured,
-    )
+    models.require_stems(**{name: getattr(request, name) for name in NEED_STEMS})
     if request.wood_density is not None and not models.needing("wood_density"):
         raise OptionError(say("No equation here uses {option}.", option=Option("wood_density")))
     return models, reading

@@ -111,11 +111,12 @@ def _require_usual_sizes(sample: Mapping[str, FloatArray], plan: ReadingPlan, as
     if "dbh" not in plan.bare or not (dbh := _quantile(sample["dbh"])) or len(np.unique(sample["dbh"])) < _FEWEST:
         return
     height = sample.get("height", sample["dbh"] * np.nan)
+    positive_dbh = np.where(sample["dbh"] > 0, sample["dbh"], np.nan)
     diameters, heights, typical = _family("dbh", sample), _family("height", sample), _quantile(height, fewest=1)
     found = [_typically(plan.header("dbh"), dbh, "cm")]
     if not typical and dbh > _THICKEST:
         likely = [{diameters: "mm"}]
-    elif typical and typical >= 10 and (_quantile((height - 1.3) / sample["dbh"]) or 0) > _SLENDEREST:
+    elif typical and typical >= 10 and (_quantile((height - 1.3) / positive_dbh) or 0) > _SLENDEREST:
         found.append(_typically(plan.header("height"), typical, "m"))
         likely = [{diameters: "in", heights: assumed["height"].unit}]
         likely += [{diameters: unit, heights: "ft"} for unit in ("in", "cm") if "height" in plan.bare]

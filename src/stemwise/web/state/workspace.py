@@ -13,6 +13,7 @@ from stemwise.core.messages import Language, say
 from stemwise.jobs.options.applying import ExportOptions
 from stemwise.jobs.options.job import Typed
 from stemwise.jobs.options.kinds import ModelWords
+from stemwise.stand.models import NEED_STEMS
 from stemwise.taper.model import TaperModel
 from stemwise.web.state.background import Latest
 from stemwise.web.state.form import Form, Settings
@@ -23,7 +24,6 @@ from stemwise.web.state.runs import Result, Runs
 from stemwise.web.tabs import TABS, Tab
 
 STEM_SIZES = {"dbh": "cm", "height": "m", "upper_h": "m", "upper_d": "cm"}  # the sliders of One stem
-_NEED_STEMS = ("products", "top_diameter", "commercial_top", "bark", "measured")
 
 
 class TurnedAway(NamedTuple):
@@ -98,7 +98,7 @@ class Workspace:
         path = self._takes_prices(name) and self.prices.path("decimal" in words)
         words["products"] = [str(path)] if path else []
         if words.get("volume"):  # an equation takes the taper model's place, as far as it can
-            words["taper"] = self.models.words if any(map(words.get, _NEED_STEMS)) else []
+            words["taper"] = self.models.words if any(map(words.get, NEED_STEMS)) else []
         return {name: each for name, each in words.items() if each} | dict(self.audience)
 
     def run(self, name: str) -> None:
