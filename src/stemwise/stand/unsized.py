@@ -42,7 +42,7 @@ class UnsizedStems:
         if not has_any:
             return None
         whole = pl.concat(sums)
-        means = {keys: _means(whole, keys) for keys in (_IN_PLOT, *POOLS)}
+        means: dict[tuple[str, ...], pl.DataFrame] = {keys: _means(whole, keys) for keys in (_IN_PLOT, *POOLS)}
         by_height = pl.concat(classes).group_by("metre").sum().sort("metre")
         by_height = by_height.select(
             pl.col("height") / pl.col("stems"), dbh=(pl.col("squares") / pl.col("stems")).sqrt()
@@ -74,9 +74,8 @@ class UnsizedStems:
             pl.coalesce("expanded_area", _STEMS * AREA_PER_SQUARED_CM * lent["square"]),
         )
         if INPUTS in lent:
-            own = rows[INPUTS].struct.unnest()
-            means = own.with_columns(lent[INPUTS].struct.unnest().get_columns()).to_struct(INPUTS)
-            rows = rows.with_columns(own_or_lent(rows[INPUTS], means))
+            inputs = rows[INPUTS].struct.unnest().with_columns(lent[INPUTS].struct.unnest().get_columns())
+            rows = rows.with_columns(own_or_lent(rows[INPUTS], inputs.to_struct(INPUTS)))
         return rows
 
     def _by_own_height(self, stems: pl.DataFrame) -> pl.DataFrame:

@@ -1,58 +1,86 @@
 """Result frames that remember what their columns are, and their conversion to imperial units."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import wraps
 from typing import Any
 
 import polars as pl
+from polars.dataframe.group_by import GroupBy
 
-from stemwise.core.messages import audience
+from stemwise.core.errors import OptionError
+from stemwise.core.messages import Option, audience, say
 from stemwise.core.results.glossary import GLOSSARY, VARIABLE, Quantity
 from stemwise.core.units import MONEY, conversion, imperial_unit
 
 Declarations = Mapping[str, Quantity | str | None]  # by column: a quantity, only its unit, or None for a user's own
+# The reader turns every column of these names into metric units, so none can be a user's own in some other unit.
+_ALWAYS_READ = ("dbh", "height", "h", "d", "d_ub", "plot_area", "stratum_area")
 
 
 class Result(pl.DataFrame):
-    """A frame that knows where it departs from the glossary, also once rows or columns have been picked from it."""
+    """A frame that knows what its columns are, and so does any frame that one of its methods makes from it."""
 
     declared: Declarations
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return declare, (pl.DataFrame(self), getattr(self, "declared", {}))
+        return _knowing, (pl.DataFrame(self), _declared(self))
 
 
-def _remembering(method: Callable[..., Any]) -> Callable[..., Any]:
+def _remembering(method: Callable[..., Any], source: Callable[[Any], pl.DataFrame]) -> Callable[..., Any]:
+    """A column keeps its declaration for as long as it keeps its name."""
+
     @wraps(method)
-    def remembering(frame: Result, *arguments: Any, **keywords: Any) -> Any:
-        picked = method(frame, *arguments, **keywords)
-        return declare(picked, getattr(frame, "declared", {})) if isinstance(picked, pl.DataFrame) else picked
+    def remembering(owner: Any, *arguments: Any, **keywords: Any) -> Any:
+        made, frame = method(owner, *arguments, **keywords), source(owner)
+        if type(made) is GroupBy:
+            made.__class__ = _ResultGroups
+        if not isinstance(made, pl.DataFrame) or made is frame:
+            return made
+        gone = {*frame.columns} - {*made.columns}
+        return _knowing(made, {name: each for name, each in _declared(frame).items() if name not in gone})
 
     return remembering
 
 
+class _ResultGroups(GroupBy):
+    agg = _remembering(GroupBy.agg, lambda groups: groups.df)
+
+
 # polars has no place for metadata, and its methods return plain frames.
-_PICKING = "__getitem__ clone drop drop_nulls filter head join sample select slice sort tail top_k unique with_columns"
-for _method in _PICKING.split():
-    setattr(Result, _method, _remembering(getattr(pl.DataFrame, _method)))
+for _name, _method in vars(pl.DataFrame).items():
+    if inspect.isfunction(_method) and (_name == "__getitem__" or not _name.startswith("_")):
+        setattr(Result, _name, _remembering(_method, lambda frame: frame))
 
 
 def declare(frame: pl.DataFrame, columns: Declarations | None = None, *, own: Iterable[str] = ()) -> pl.DataFrame:
-    """The frame, knowing these `columns`, and that those in `own` are the user's and are never converted."""
+    """The frame, knowing these `columns`, and that those in `own` are the user's and are never converted.
+
+    Any others are as the glossary has them.
+    """
+    known = {name: GLOSSARY[name] for name in frame.columns if name in GLOSSARY}
+    return _knowing(frame, {**known, **_declared(frame), **dict.fromkeys(own), **(columns or {})})
+
+
+def _knowing(frame: pl.DataFrame, declared: Declarations) -> pl.DataFrame:
     result = Result(frame)
-    result.declared = {**getattr(frame, "declared", {}), **dict.fromkeys(own), **(columns or {})}
+    result.declared = declared
     return result
+
+
+def _declared(frame: pl.DataFrame) -> Declarations:
+    return getattr(frame, "declared", {})
 
 
 def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Batches of one result, end to end."""
-    return declare(pl.concat(frames), getattr(frames[0], "declared", {}))
+    return declare(pl.concat(frames), _declared(frames[0]))
 
 
 def quantities(frame: pl.DataFrame) -> dict[str, Quantity]:
     """What each column holds. One that is the user's own, or unknown, is labelled with its name and has no unit."""
-    declared, found = getattr(frame, "declared", {}), {}
+    declared, found = _declared(frame), {}
     for name in frame.columns:
         known = GLOSSARY.get(name, Quantity(name))
         given = declared.get(name, known) or Quantity(name)
@@ -82,7 +110,9 @@ def in_units(frame: pl.DataFrame, columns: Mapping[str, Quantity], imperial: boo
     return converted.insert_column(converted.get_column_index("variable") + 1, converted.select(unit).to_series())
 
 
-def to_imperial(table: pl.DataFrame, units: Mapping[str, str | None] | None = None) -> pl.DataFrame:
+def to_imperial(
+    table: pl.DataFrame, units: Mapping[str, str | None] | None = None, *, like: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """A result in inches, feet, cubic feet and acres, with the unit in each changed header.
 
     Your own columns, which a result carries along, are left as they are. In a table with a row for each `variable`,
@@ -91,9 +121,12 @@ def to_imperial(table: pl.DataFrame, units: Mapping[str, str | None] | None = No
     Parameters
     ----------
     table : polars.DataFrame
-        Any result, or rows and columns picked from one. In any other frame, columns are known by their exact names.
+        Any result, or what its methods make of it. In any other frame, only names with one meaning are known, such as
+        `dbh` and `volume_per_ha`. One like `biomass`, which is a tree's kg or a stand's tonnes, is refused.
     units : mapping, optional
         The metric unit of further columns, such as ``{"crown": "m"}``. None leaves a column alone.
+    like : polars.DataFrame, optional
+        The result that the table was made from, as by `pl.concat` or through a file, whose units it still has.
 
     Returns
     -------
@@ -104,8 +137,31 @@ def to_imperial(table: pl.DataFrame, units: Mapping[str, str | None] | None = No
     >>> to_imperial(pl.DataFrame({"dbh": [25.4]})).to_dicts()
     [{'dbh_in': 10.0}]
     """
-    columns = quantities(declare(table, units))
-    names = {}
+    declared = {**(quantities(like) if like is not None else {}), **_declared(table), **(units or {})}
+    table = _knowing(table, declared)
+    columns = quantities(table)
+    doubtful = [name for name in _changing(table, columns) if name not in declared and not _has_one_meaning(name)]
+    if doubtful:
+        raise OptionError(
+            say("This table does not know the unit of {columns!r}.", columns=doubtful),
+            hint=say(
+                "Give the result that it came from as {like}, or their metric units as {units}.",
+                like=Option("like"),
+                units=Option("units"),
+            ),
+        )
+    return _imperial(table)
+
+
+def _has_one_meaning(name: str) -> bool:
+    """Whether a name of the glossary has that unit in every result, and is no name for a user's own column."""
+    if name.startswith("predicted_") or name.endswith("_per_ha") or VARIABLE in GLOSSARY[name].unit:
+        return True
+    return name.removesuffix("_low").removesuffix("_high") in _ALWAYS_READ
+
+
+def _imperial(table: pl.DataFrame) -> pl.DataFrame:
+    columns, names = quantities(table), {}
     for name, unit in _changing(table, columns).items():
         suffix = _in_file(imperial_unit(unit))
         new = name.replace("per_ha", "per_ac") if VARIABLE in unit else f"{name.replace('_per_ha', '')}_{suffix}"
@@ -116,7 +172,7 @@ def to_imperial(table: pl.DataFrame, units: Mapping[str, str | None] | None = No
 
 def for_file(table: pl.DataFrame) -> pl.DataFrame:
     """A result as it is written for the current audience."""
-    return to_imperial(table) if audience().imperial else in_units(table, quantities(table), imperial=False)
+    return _imperial(table) if audience().imperial else in_units(table, quantities(table), imperial=False)
 
 
 def _variable_units(frame: pl.DataFrame, columns: Mapping[str, Quantity]) -> dict[str, str]:

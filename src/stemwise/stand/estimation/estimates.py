@@ -266,7 +266,7 @@ class Estimator:
             self.second_phase.of_ratios(columns, sampled.keys, by_group, land),
             self.second_phase.of_means(columns, sampled.keys, by_group, land, sampled_share),
         )
-        return sampled._replace(variance=whole.value, dof=whole.dof)
+        return sampled._replace(variance=whole.value, dof=np.asarray(whole.dof))
 
     def _model_variances(
         self, columns: list[int], keys: IntArray, weights: FloatArray, division: Division | None = None
