@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -73,12 +75,13 @@ def _usable(job: type[Job], answers: Sequence[Answer]) -> list[Answer]:
 def _show(questions: Sequence[Question], numbered: list[dict[str, Answer]], shortcuts: dict[str, Answer]) -> None:
     def show_answers(choices: dict[str, Answer]) -> None:
         for key, answer in choices.items():
-            tell(f"  {key}) {answer.meaning}  [{' '.join(map(str, answer.options))}]")
+            tell(_wrapped(answer.meaning, f"{key:>3}) ") + f"  [{' '.join(map(str, answer.options))}]")
 
     for number, (question, choices) in enumerate(zip(questions, numbered), 1):
         heading = say("Question {number} of {count}.", number=number, count=len(questions))
         tell()
-        tell(sentences(heading if len(questions) > 1 else "", question.problem, question.where, question.hint))
+        text = sentences(heading if len(questions) > 1 else "", question.problem, question.where, question.hint)
+        tell(_wrapped(text))
         show_answers(choices)
     if shortcuts:
         tell()
@@ -86,6 +89,11 @@ def _show(questions: Sequence[Question], numbered: list[dict[str, Answer]], shor
         show_answers(shortcuts)
     tell()
     tell(say("Type the number or letter of an answer, or options of your own. Type {key} to stop.", key=_STOP))
+
+
+def _wrapped(text: str, label: str = "") -> str:
+    width = shutil.get_terminal_size().columns - 1
+    return textwrap.fill(str(text), width, initial_indent=label, subsequent_indent=" " * len(label))
 
 
 def _one_answer(
