@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::stemwise.core.errors.StemwiseWa
 def recipe(monkeypatch):
     monkeypatch.setattr(records, "_KINDS", dict(records._KINDS))
     [code] = re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text("utf-8"), re.S
+        r"```python\n(from dataclasses.*?)```", (Path(__file__).parents[2] / "CONTRIBUTING.md").read_text("utf-8"), re.S
     )
     exec(code, {"__name__": __name__})
     with sw.workers(1):

@@ -12,6 +12,7 @@ from stemwise.core.errors import OptionError, warn
 from stemwise.core.messages import say
 from stemwise.core.parallel import seed_for
 from stemwise.core.results.frames import declare
+from stemwise.core.results.glossary import AMOUNTS
 from stemwise.modelling.intervals import Interval, t_quantile
 from stemwise.modelling.model import BATCH_ROWS, Model, Predictions
 from stemwise.tables.any_table import TableLike
@@ -23,8 +24,7 @@ from stemwise.trees.responses import Responses
 from stemwise.trees.species import BY_GROUP, Naming
 from stemwise.trees.standing import not_live, numbers, standing_rows, unknown_tops
 
-CARBON_FRACTION = 0.47  # the default of IPCC (2006), volume 4, table 4.3
-CO2_PER_CARBON = 44 / 12
+CARBON_FRACTION, CO2_PER_CARBON = AMOUNTS["carbon"].ratio, AMOUNTS["co2"].ratio
 BIOMASS = ("biomass", "carbon", "co2")
 DRAWS = 200
 _STEP = 0.01

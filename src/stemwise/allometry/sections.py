@@ -8,6 +8,7 @@ import polars as pl
 from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import require_choice
 from stemwise.core.messages import say
+from stemwise.core.results.frames import declare
 from stemwise.core.units import require_between
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.columns.schema import TREE_LABELS
@@ -62,7 +63,7 @@ def tree_volumes(
         bark_share=1 - pl.col("volume_ub") / pl.col("volume"),
         form_factor=pl.coalesce("volume", "volume_ub") / (AREA_PER_SQUARED_CM * pl.col("dbh") ** 2 * pl.col("height")),
     )
-    return trees
+    return declare(trees)
 
 
 def method_for(stems: Stems, method: str | None) -> str:

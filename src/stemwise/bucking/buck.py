@@ -21,6 +21,7 @@ from stemwise.core.arrays import BoolArray, FloatArray
 from stemwise.core.errors import DataError, OptionError, require_choice
 from stemwise.core.messages import say
 from stemwise.core.parallel import run_tasks
+from stemwise.core.results.frames import declare
 from stemwise.ready_made.opening import ModelLike, open_taper
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.options import ReadKeywords
@@ -143,7 +144,7 @@ def buck(
     return Bucking(
         outputs["logs"],
         outputs["trees"],
-        by_product.insert_column(4, pl.Series("paid_unit", price_list.paid_units)),
+        declare(by_product.insert_column(4, pl.Series("paid_unit", price_list.paid_units))),
         method,
         {each: totals["value" if each == method else f"{each}_value"] for each in methods},
         {part: totals[f"{part}_volume"] for part in PARTS},

@@ -14,6 +14,7 @@ from stemwise.bucking.prices.price_rows import standard_columns
 from stemwise.bucking.prices.scaling import BOARD_RULES
 from stemwise.core.errors import DataError, Question
 from stemwise.core.messages import AnyOf, say, sentences
+from stemwise.core.results.frames import declare
 from stemwise.core.species import species_key
 from stemwise.core.units import Size, is_imperial
 from stemwise.tables.any_table import TableLike, read_table
@@ -177,7 +178,7 @@ def read_products(table: TableLike, **reading: Unpack[ReadKeywords]) -> PriceLis
     unused = [header for header in read.table.columns if header not in headers.values()]
     description = sentences(description, *unused_lines(unused))
     bare = {name: headers[name] for name in ("length", "min_top") if not read.unit(headers[name])}
-    return PriceList(_with_classes(cells), names, sheet, description, bare)
+    return PriceList(_with_classes(cells), names, declare(sheet), description, bare)
 
 
 def read_products_beside(table: TableLike, reading: ReadKeywords) -> tuple[ReadKeywords, PriceList]:

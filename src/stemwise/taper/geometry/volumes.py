@@ -6,6 +6,7 @@ import polars as pl
 from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import require_choice
 from stemwise.core.messages import say
+from stemwise.core.results.frames import declare
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.stems import Stems, read_stems
 from stemwise.taper.geometry.stems import STUMP, StemBatch
@@ -93,4 +94,4 @@ def observed_volumes(
     pieces = zip(np.split(sample.h, sample.starts[1:]), np.split(sample.d, sample.starts[1:]), sample.trees.height)
     volumes = [STEM_RULES[method](h[h < height], d[h < height], height, min(bottom, height)) for h, d, height in pieces]
     trees = table[sample.starts].select(name for name in ("tree", "species", "plot", "dbh", "height") if name in table)
-    return trees.with_columns(volume=pl.Series(volumes, dtype=pl.Float64))
+    return declare(trees.with_columns(volume=pl.Series(volumes, dtype=pl.Float64)))
