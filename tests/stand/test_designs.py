@@ -140,7 +140,7 @@ def test_plots_that_restart_in_a_later_batch(header, rng, tmp_path, monkeypatch)
     table = pl.concat(forest(rng, plots=30).with_columns(pl.lit(name).alias(header)) for name in ("Alder", "Mill"))
     table.write_csv(path := tmp_path / "farms.csv")
     monkeypatch.setattr(text_files, "_PIECE_CHARACTERS", 2000)
-    monkeypatch.setattr(tree_tables, "_SETTLING_ROWS", 1)
+    monkeypatch.setattr(tree_tables, "PLANNED_ROWS", 1)
     monkeypatch.setattr(plot_file, "READ_ROWS", 200)
     assert "farm" not in next(sw.stream_trees(path, batch_rows=200)).headers["plot"]
     answer = {} if header == "farm" else {"columns": {"plot": "zz+plot"}}

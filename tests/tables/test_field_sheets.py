@@ -114,7 +114,7 @@ def test_plot_numbers_that_restart_within_a_stratum(place, saved, monkeypatch):
     assert f"plot = {place}/plot" in read.reading[0]
     assert sw.read_trees(read.table).table["plot"].equals(read.table["plot"])
     monkeypatch.setattr(text_files, "_PIECE_CHARACTERS", 40)
-    monkeypatch.setattr(trees, "_SETTLING_ROWS", 1)
+    monkeypatch.setattr(trees, "PLANNED_ROWS", 1)
     batches = sw.stream_trees(path, batch_rows=2, columns={"plot": f"{place}+plot"})
     assert pl.concat(batch.table for batch in batches)["plot"].equals(read.table["plot"])
 

@@ -31,7 +31,7 @@ def dittoed(table, mark, *names):
 
 @pytest.fixture
 def in_batches(monkeypatch):
-    monkeypatch.setattr(trees, "_SETTLING_ROWS", 1)
+    monkeypatch.setattr(trees, "PLANNED_ROWS", 1)
     monkeypatch.setattr(text_files, "_PIECE_CHARACTERS", 100)
 
     def read(path, **options):

@@ -72,7 +72,7 @@ def test_stems_read_as_trees_keep_their_status(tidy):
 
 
 def test_every_batch_is_read_by_one_frozen_plan(saved, monkeypatch):
-    monkeypatch.setattr(trees, "_SETTLING_ROWS", 100)
+    monkeypatch.setattr(trees, "PLANNED_ROWS", 100)
     monkeypatch.setattr(text_files, "_PIECE_CHARACTERS", 1000)
     lines = (f"{n // 10 if n % 10 == 0 else ''};{200 + n % 50};{n % 7 + 1},5" for n in range(1000))
     path = saved("Parcela;DAP (mm);Altura comercial\n" + "\n".join(lines) + "\n")

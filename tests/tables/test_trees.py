@@ -92,7 +92,7 @@ def test_stout_trees_can_be_confirmed():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_stream_gives_what_a_whole_read_gives(encoding, saved, monkeypatch):
-    monkeypatch.setattr(trees, "_SETTLING_ROWS", 20)
+    monkeypatch.setattr(trees, "PLANNED_ROWS", 20)
     monkeypatch.setattr(text_files, "_PIECE_CHARACTERS", 500)
     lines = [
         f'{f"P{n // 7}" * (n % 7 == 0)};{"1.200" * (n % 7 == 0)};"Ipê\n{n % 3}";{-1 if n % 50 == 9 else 10 + n % 9},5'
@@ -108,7 +108,7 @@ def test_a_stream_gives_what_a_whole_read_gives(encoding, saved, monkeypatch):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_batches_written_and_streamed(suffix, tmp_path, monkeypatch):
-    monkeypatch.setattr(trees, "_SETTLING_ROWS", 20)
+    monkeypatch.setattr(trees, "PLANNED_ROWS", 20)
     frame = pl.DataFrame({"tree": [f"t{n}" for n in range(100)], "dbh": np.linspace(10, 30, 100)})
     write_batches(frame.iter_slices(30), tmp_path / f"trees{suffix}")
     assert [path.name for path in tmp_path.iterdir()] == [f"trees{suffix}"]

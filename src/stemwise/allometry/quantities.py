@@ -10,6 +10,7 @@ from stemwise.core.errors import DataError
 from stemwise.core.messages import say
 from stemwise.core.results.glossary import AMOUNTS
 from stemwise.core.units import UNITS, measures, symbol
+from stemwise.tables.checks.likely_units import usual_height
 from stemwise.tables.columns.words import normalised, telling_words, vocabulary, words
 from stemwise.trees.sections import AREA_PER_SQUARED_CM
 from stemwise.trees.standing import numbers
@@ -64,7 +65,7 @@ def cylinder_share(rows: pl.DataFrame, values: FloatArray, least_trees: int = 1)
     if "dbh" not in rows:
         return np.nan
     dbh = numbers(rows, "dbh")
-    usual = 1.3 + 19 * (dbh / 25) ** 0.6
+    usual = usual_height(dbh)
     height = numbers(rows, "height") if "height" in rows else usual
     cylinders = AREA_PER_SQUARED_CM * dbh**2 * np.where(np.isnan(height), usual, height)
     told = (dbh >= 8) & (values > 0)

@@ -152,6 +152,7 @@ def buck(
         outputs["set_aside"],
         cautions,
         (*outputs.reading(), price_list.reading, *notes),
+        first.plan,
         price_list,
         source,
         outputs["rows"],

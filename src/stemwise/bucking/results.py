@@ -15,6 +15,7 @@ from stemwise.core.blocks.printable import Printable
 from stemwise.core.errors import DataError, did_you_mean
 from stemwise.core.messages import say, sentences
 from stemwise.core.results.glossary import BARK
+from stemwise.tables.plan import ReadingPlan
 from stemwise.trees.side_rows import SideRows
 
 
@@ -64,6 +65,7 @@ class Bucking(Printable):
     set_aside: pl.DataFrame
     cautions: tuple[str, ...]
     reading: tuple[str, ...]
+    reading_plan: ReadingPlan
     price_list: PriceList
     source: Source
     _rows: pl.DataFrame

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from stemwise.core.messages import Option, say, say_count, sentences
+from stemwise.core.messages import Option, say, sentences
 
 
 class StemwiseError(Exception):
@@ -60,11 +60,23 @@ class Answer:
 
 
 class Question(DataError):
-    """The input can be read in several ways, which give different results. `answers` has the ways to settle it."""
+    """The input can be read in several ways, which give different results. `answers` has the ways to settle it.
 
-    def __init__(self, problem: str, where: str = "", hint: str = "", answers: Sequence[Answer] = ()) -> None:
+    To find what else there is to ask, a reader goes on as if the answer were `supposed`: by default the first.
+    No result is ever given on that footing.
+    """
+
+    def __init__(
+        self,
+        problem: str,
+        where: str = "",
+        hint: str = "",
+        answers: Sequence[Answer] = (),
+        supposed: Answer | None = None,
+    ) -> None:
         super().__init__(problem, where, hint)
         self.answers = tuple(answers)
+        self.supposed = supposed or next(iter(self.answers), None)
 
     @property
     def questions(self) -> tuple["Question", ...]:
@@ -96,6 +108,8 @@ class Questions(Question):
         return Questions, (self.questions, self.shortcuts)
 
     def __str__(self) -> str:
+        if len(self.questions) == 1:
+            return super().__str__()
         numbered = (f"{number}. {question}" for number, question in enumerate(self.questions, 1))
         return "\n\n".join([str(self.problem), *numbered, *map(str, self.shortcuts)])
 

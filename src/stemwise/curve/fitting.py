@@ -135,7 +135,7 @@ def observe(
         unused = tuple(header for header in read.table.columns if header not in {*used, *map(read.find, groups)})
         observations = Observations.of(read, relation, weights, groups)
         observations = replace(observations, renaming=renaming, doubts=tuple(doubts), unused=unused)
-        if not (place := wider_group(observations, ReadOptions.of(reading).ignore)):
+        if not (place := wider_group(observations, ReadOptions.of(reading))):
             return observations
         groups = [place, *groups]
 

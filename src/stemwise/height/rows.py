@@ -17,6 +17,7 @@ from stemwise.modelling.covariates import STAND_COVARIATES, require_use_of_named
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.checks.slipped_sizes import without_slips
 from stemwise.tables.columns.schema import plot_key
+from stemwise.tables.design.questions import require_plain_plots
 from stemwise.tables.layout.row_groups import label_codes
 from stemwise.tables.options import ReadKeywords
 from stemwise.tables.trees import Trees, read_trees
@@ -60,6 +61,8 @@ def inputs_of(models: Sequence[str]) -> set[str]:
 
 def sifted(trees: Trees, warns: bool = True) -> Trees:
     """Without slips, and with a warning of them for a caller who is not shown what was set aside."""
+    if not trees.is_sifted:
+        require_plain_plots(trees.table, trees.plan)
     kept = without_slips(trees)
     if warns and kept.reading != trees.reading:
         warn(kept.reading[-1])

@@ -18,8 +18,9 @@ from stemwise.jobs.options.kinds import Folder
 from stemwise.modelling.ranking import Ranking
 from stemwise.report.parts.page import reporting
 from stemwise.tables.formats.writing import Write, table_writer, write_table
+from stemwise.tables.plan import ReadingPlan
 
-Content = str | bytes | pl.DataFrame | SavedModel | None
+Content = str | bytes | pl.DataFrame | SavedModel | ReadingPlan | None
 
 
 def run(job: Job) -> Outcome:
@@ -75,7 +76,9 @@ class Results:
 @contextmanager
 def results_of(job: Job) -> Iterator[Results]:
     """Reports are to be rendered within this block."""
-    with result_folder(vars(job)["out"], job.command, job.files) as folder, ExitStack() as open_files:
+    # A run may be given the reading that it wrote before, and then adds to it.
+    inputs = [path for path in job.files if path != vars(job).get("saved_reading")]
+    with result_folder(vars(job)["out"], job.command, inputs) as folder, ExitStack() as open_files:
         open_files.enter_context(_reporting(job, folder / "figures"))
         yield Results(job, folder, open_files)
 

@@ -11,7 +11,7 @@ import polars as pl
 from stemwise.allometry.density import WoodDensity
 from stemwise.core.arrays import BoolArray, FloatArray, IntArray
 from stemwise.core.messages import say
-from stemwise.stand.design.other_rows import OTHER_VISIT
+from stemwise.stand.design.other_rows import NOT_IN_SAMPLE, OTHER_VISIT
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.estimation.model_error import CELL, Exposure
 from stemwise.stand.estimation.plot_figures import DominantTrees, dominant_trees
@@ -30,7 +30,7 @@ GIVEN_A_SIZE = say("live, no dbh: given a mean size")
 _BY_DESIGN = {
     "is_empty": say("marks an empty plot"),
     "is_tallied": say("live, only counted"),
-    "is_outside": say("not in the sample"),
+    "is_outside": NOT_IN_SAMPLE,
 }
 
 

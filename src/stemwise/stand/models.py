@@ -86,7 +86,7 @@ class Models:
         working = {*rows.columns, "wood_density"}  # these mean the same to the models as to the inventory
         wanted = [name for name in dict.fromkeys((*self.optional, *self.covariates)) if name in read.table]
         inputs = [name for name in wanted if name not in working]
-        if not read.plan.is_fia:
+        if not read.plan.standard:  # a standard export leaves cells empty by rule
             for header in (header for each in self.equations for header in each.covariates):
                 _require_throughout(read.table, header)
         if self.stems:

@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 from stemwise.core.messages import Option, say
 from stemwise.core.units import is_imperial
-from stemwise.tables.columns.schema import TREES
+from stemwise.tables.columns.marks import Mark
+from stemwise.tables.columns.schema import FLAGS, PLOT_KEY, TREES
 from stemwise.tables.options import ReadOptions
+from stemwise.tables.readings.saving import save_reading
+
+BREAST_HEIGHT, IMPERIAL_BREAST_HEIGHT = 1.3, 1.37  # m
 
 
 class Assumed(NamedTuple):
@@ -48,8 +54,22 @@ class ReadingPlan:
         The headers that the user said to ignore, and those that a model takes under their own names.
     bare : tuple of str
         The standard columns whose unit nothing names.
-    is_fia : bool
-        Whether it is the tree table of the US national inventory.
+    marks : tuple of Mark
+        The values, of any column, that drop a row or give its status.
+    worded : tuple of str
+        The headers of further columns, such as remarks, in which plain words say that a tree is dead.
+    clocks : mapping
+        The headers of the plots' "date", "year" and "age".
+    of_plots, of_parts : tuple of str
+        The headers that came from a table with a row for each plot, or for each part of one.
+    is_stand : bool
+        Whether the strata are stands, each of which lies in one place.
+    standard : str
+        The name of the standard export that it is, such as "FIA", or else empty.
+    answers : ReadOptions
+        Those of `options` that are the user's own, which `save` keeps.
+    path : pathlib.Path or None
+        The file.
 
     Examples
     --------
@@ -62,7 +82,7 @@ class ReadingPlan:
     columns: Mapping[str, tuple[Assumed, ...]] = field(default_factory=dict)
     further: Mapping[str, Assumed] = field(default_factory=dict)
     all_headers: tuple[str, ...] = ()
-    breast_height: float = 1.3
+    breast_height: float = BREAST_HEIGHT
     decimal: str | None = None
     bark_sides: int = 0
     written_once: tuple[str, ...] = ()
@@ -70,7 +90,41 @@ class ReadingPlan:
     ignored: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     bare: tuple[str, ...] = ()
-    is_fia: bool = False
+    marks: tuple[Mark, ...] = ()
+    worded: tuple[str, ...] = ()
+    clocks: Mapping[str, str] = field(default_factory=dict)
+    of_plots: tuple[str, ...] = ()
+    of_parts: tuple[str, ...] = ()
+    is_stand: bool = False
+    standard: str = ""
+    answers: ReadOptions = field(default_factory=ReadOptions)
+    path: Path | None = None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Keep the answers, for the keyword `saved_reading`. They then hold for any file with these headers.
+
+        Examples
+        --------
+        >>> sw.read_trees({"size": [250]}, columns={"dbh": "size"}, units={"dbh": "mm"}).plan.save("reading.toml")
+        """
+        own = [header for header in self.used if header not in (*self.of_plots, *self.of_parts)]
+        save_reading(Path(path), self.answers, own, self.unused, self.path)
+
+    @property
+    def has_status(self) -> bool:
+        """Whether anything can say that a row is not a live tree."""
+        return bool(self.columns.keys() & {"status", *FLAGS} or self.marks or self.worded)
+
+    @property
+    def plot_headers(self) -> list[str]:
+        """Those that are about whole plots, so that a row which is dropped by one takes its plot with it."""
+        return [*(header for role in PLOT_KEY for header in self.role_headers(role)), *self.of_plots]
+
+    def role_headers(self, role: str) -> tuple[str, ...]:
+        """The file's columns that give a standard one, if any do."""
+        if role in self.further:
+            return (self.further[role].header,)
+        return tuple(column.header for column in self.columns.get(role, ()))
 
     @property
     def headers(self) -> dict[str, str]:
@@ -93,10 +147,17 @@ class ReadingPlan:
         return any(is_imperial(unit) for name, unit in self.units.items() if TREES[name].family)
 
     @property
+    def used(self) -> list[str]:
+        """The headers that a result depends on."""
+        read = {part.header for parts in self.columns.values() for part in parts}
+        read |= {*self.inputs, *self.worded, *(mark.header for mark in self.marks)}
+        return [header for header in self.all_headers if header in read]
+
+    @property
     def unused(self) -> list[str]:
         """The headers of the columns that are only carried along."""
-        used = {part.header for parts in self.columns.values() for part in parts}
-        return [header for header in self.all_headers if header not in used and header not in self.inputs]
+        used = set(self.used)
+        return [header for header in self.all_headers if header not in used]
 
     def header(self, name: str) -> str:
         """The user's header for a standard name, or the name if it was worked out."""

@@ -7,7 +7,7 @@ from stemwise.tables.any_table import PlainTable, TableLike, read_table
 from stemwise.tables.checked import CheckedTable
 from stemwise.tables.columns.schema import TREES
 from stemwise.tables.options import IfPresent, ReadKeywords, ReadOptions
-from stemwise.tables.trees import Trees, read_trees, tree_batches
+from stemwise.tables.trees import Trees, read_trees, tree_blocks
 
 
 class SideTable(NamedTuple):
@@ -36,5 +36,5 @@ def read_beside(table: TableLike, trees: CheckedTable, required: Sequence[str], 
     if isinstance(table, CheckedTable):
         return read_trees(table, required, optional=optional)
     cells, options = table if isinstance(table, SideTable) else (table, ReadOptions())
-    [read] = tree_batches(cells, required, options, beside=trees.units)
+    [read] = tree_blocks(cells, required, options, beside=trees.units)
     return read.having(required, optional)

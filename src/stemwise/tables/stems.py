@@ -9,12 +9,14 @@ import polars as pl
 from stemwise.core.errors import DataError, require_choice
 from stemwise.core.messages import AnyOf, Option, say, say_count
 from stemwise.tables.any_table import PlainTable, TableLike, tables
+from stemwise.tables.asking import in_one_round
 from stemwise.tables.checked import CheckedTable
 from stemwise.tables.checks.faults import Faults
 from stemwise.tables.checks.stem_rows import check_rows, sound_rows_in_order, without_slips
 from stemwise.tables.checks.suspects import require_total_heights, shared_faults
 from stemwise.tables.checks.tree_numbers import tell_stems_apart
 from stemwise.tables.columns.guesses import plan_reading
+from stemwise.tables.columns.marks import without_dropped
 from stemwise.tables.columns.reader import ColumnReader, Columns
 from stemwise.tables.columns.roles import Roles, assign_roles, ignored_headers, missing_column
 from stemwise.tables.columns.schema import DIAMETERS
@@ -27,6 +29,7 @@ from stemwise.tables.columns.stem_sizes import (
 from stemwise.tables.columns.words import header_key, meanings
 from stemwise.tables.layout.wide_rows import lengthened, stations_of
 from stemwise.tables.options import ReadKeywords, ReadOptions
+from stemwise.tables.readings.opening import with_saved_reading
 from stemwise.tables.wording import reading_lines, rows_named
 
 _ONE_OF = (("tree",), ("h", "h_percent", "section_length"), ("d", "d_ub", "section_girth"), ("height",))
@@ -117,12 +120,17 @@ def read_stems(
     >>> read_stems(rows).table["dbh"].to_list()
     [25.0, 25.0, 25.0]
     """
-    given = ReadOptions.of(reading)
     if isinstance(table, Stems):
-        given.require_same(table.plan.options, table.source)
+        ReadOptions.of(reading).require_same(table.plan.options, table.source)
         return table.having((), optional, numeric)
+    stems = in_one_round(lambda given: _read(table, ReadOptions.of(given), needs_height), reading)
+    return stems.having((), optional, numeric)
+
+
+def _read(table: TableLike, given: ReadOptions, needs_height: bool) -> Stems:
+    given = with_saved_reading(table, given)
     [read] = tables(table, given)
-    read, roles = _sections(read, given, needs_height)
+    read, roles = _sections(without_dropped(read, given), given, needs_height)
     plan = plan_reading(read, roles, given, are_stems=True)
     reader = ColumnReader(plan, are_stems=True)
     # So far, faults are single values that were emptied. Whether a row can do without one is settled below.
@@ -149,11 +157,12 @@ def read_stems(
     cautions = tuple(shared_faults(frame, plan))
     doubts = (*cautions, *_mended_note(mended), *slips)
     lines = reading_lines(reader.description(read), [*read.notes, *plan.notes, *columns.notes, *doubts])
-    return Stems(frame, set_aside, lines, plan, mended, doubts, cautions).having((), optional, numeric)
+    return Stems(frame, set_aside, lines, plan, mended, doubts, cautions)
 
 
 def holds_stems(table: PlainTable, options: ReadOptions) -> bool:
     """Whether a table has diameters at heights along the stem."""
+    table = table.head()
     if stations_of(table) or _has_sections(assign_roles(table, options.columns, along_stem=False)):
         return True
     roles = assign_roles(table, options.columns, along_stem=True)
@@ -172,6 +181,8 @@ def _sections(table: PlainTable, options: ReadOptions, needs_height: bool) -> tu
     roles = assign_roles(table, options.columns, not stations, ignored_headers(table, options))
     if stations and not _has_sections(roles):
         table, roles = lengthened(table, stations, options)
+    if "stand" not in options.columns:  # beside strata, it stays a column of the user's own
+        roles = {role: headers for role, headers in roles.items() if role not in ("stand", "stand_area")}
     if "tree" not in roles and "stem" in roles:
         roles["tree"] = roles.pop("stem")
     if needs_height and "height" not in roles and "h" in roles and "h" not in options.columns:

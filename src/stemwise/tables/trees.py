@@ -1,34 +1,28 @@
 """Standing trees, and rows to predict for: every input row, in input order."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self, Unpack
 
 import polars as pl
 
 from stemwise.core.errors import DataError, OptionError
 from stemwise.core.messages import say, say_count
-from stemwise.tables.any_table import PlainTable, TableLike, read_table, tables
+from stemwise.tables.any_table import TableLike, read_table
+from stemwise.tables.asking import ask, in_one_round
 from stemwise.tables.checked import CheckedTable
 from stemwise.tables.checks.faults import ALWAYS_FEW, MAX_SHARE, Faults, placed
-from stemwise.tables.checks.slipped_sizes import slip_notes
-from stemwise.tables.checks.tree_rows import add_flags, empty_contradictions, read_status
-from stemwise.tables.columns.guesses import OF_STANDING_TREES, plan_reading
-from stemwise.tables.columns.reader import ColumnReader
-from stemwise.tables.columns.roles import Roles, assign_roles, ignored_headers, missing_column
-from stemwise.tables.columns.schema import FURTHER, TREE_LABELS
-from stemwise.tables.columns.status import unknown_codes_message
-from stemwise.tables.columns.words import header_key, meanings, squeezed
-from stemwise.tables.design.fia import fia_options, is_fia
-from stemwise.tables.design.findings import Finding
-from stemwise.tables.design.headers import header_kind
-from stemwise.tables.design.judging import is_open, next_finding
-from stemwise.tables.design.sample import Sampler
-from stemwise.tables.options import ReadKeywords, ReadOptions
-from stemwise.tables.wording import reading_lines
+from stemwise.tables.columns.guesses import OF_STANDING_TREES
+from stemwise.tables.columns.schema import TREE_LABELS
+from stemwise.tables.columns.status import code_question, unknown_codes_message
+from stemwise.tables.columns.words import header_key, meanings
+from stemwise.tables.options import OF_THE_SURVEY, ReadKeywords, ReadOptions
+from stemwise.tables.plain_table import PLANNED_ROWS
+from stemwise.tables.tree_file import TreeFile
 
-_SETTLING_ROWS = 50_000  # however small the batches, the reading is settled on about this many rows or more
-_JUDGED_ROWS = 2_000  # an inventory goes on to judge more
+_MOST_CODES = 20  # with more unknown ones, the column is no status
 ABOVE_THE_TIP = 1.1  # times the height, which was itself measured with some error
 _ALONG_STEM = ("h", "section_length"), ("d", "d_ub")
 
@@ -49,6 +43,8 @@ class Trees(CheckedTable):
         Which column is which, and in what unit.
     unknown_codes : tuple of str
         Status codes that are not known. Their rows have a null `status`.
+    zero_dbh : tuple of int
+        The rows whose dbh was written as 0, unless an option says what that means.
     is_sifted : bool
         Whether sizes that look like slips have been set aside, as they are for a fit.
 
@@ -59,16 +55,17 @@ class Trees(CheckedTable):
     """
 
     unknown_codes: tuple[str, ...] = ()
+    zero_dbh: tuple[int, ...] = ()
     is_sifted: bool = False
 
     def having(self, required: Collection[str], optional: Collection[str] = (), numeric: Collection[str] = ()) -> Self:
         """A few commercial heights above the tip are set aside. Many have one cause, which is left to stop the run."""
+        if "broken_height" in optional and "actual_height" in self.plan.further:
+            return self._with_breaks().having(required, optional, numeric)
         read = CheckedTable.having(self, required, optional, numeric)
         table, new = read.table, read.headers.keys() - self.headers.keys()
         if "height" not in table:
             return read
-        if "broken_height" in new and read.plan.is_fia:  # there, a whole tree's actual height is its height
-            table = table.with_columns(pl.when(pl.col("broken_height") < pl.col("height")).then("broken_height"))
         if "commercial_height" in new:
             above = (table["commercial_height"] > ABOVE_THE_TIP * table["height"]).fill_null(False)
             given = table["commercial_height"].count()
@@ -80,11 +77,21 @@ class Trees(CheckedTable):
                 table = table.with_columns(pl.when(~above).then("commercial_height"))
         return read if table is read.table else replace(read, table=table)
 
+    def _with_breaks(self) -> Self:
+        """An actual height that is under the tree's height is that of a break."""
+        read = CheckedTable.having(self, (), ["actual_height"])
+        is_whole = pl.col("actual_height") >= pl.col("height") if "height" in read.table else pl.lit(True)
+        table = read.table.with_columns(pl.when(~is_whole).then("actual_height"))
+        columns = {"broken_height" if name == "actual_height" else name: c for name, c in read.plan.columns.items()}
+        table = table.drop("broken_height", strict=False).rename({"actual_height": "broken_height"})
+        return replace(read, table=table, plan=replace(read.plan, columns=columns))
+
     def require_known_status(self) -> None:
         """For work whose result depends on which trees are alive."""
-        if self.unknown_codes:
+        if len(self.unknown_codes) > _MOST_CODES:
             problem, hint = unknown_codes_message(self.unknown_codes)
             raise DataError(problem, say("Column {header!r}.", header=self.headers["status"]), hint)
+        ask([code_question(self.headers["status"], code) for code in self.unknown_codes])
 
     def require_one_row_a_tree(self, hint: str = "") -> None:
         """For work that would count a felled tree once for each of its sections."""
@@ -146,7 +153,7 @@ def read_trees(
     >>> read_trees({"DAP (mm)": [215, 180]}).table["dbh"].to_list()
     [21.5, 18.0]
     """
-    [trees] = tree_batches(table, required, ReadOptions.of(reading))
+    [trees] = in_one_round(lambda given: list(tree_blocks(table, required, ReadOptions.of(given))), reading)
     labels = [
         name for name in TREE_LABELS[:-1] if name in trees.headers and name in trees.table and name not in required
     ]
@@ -186,70 +193,57 @@ def stream_trees(
     """
     if batch_rows < 1:
         raise OptionError(say("A batch needs at least one row, and not {count}.", count=batch_rows))
-    for block in tree_batches(table, required, ReadOptions.of(reading), max(batch_rows, _SETTLING_ROWS)):
-        trees = block.having(required, optional, numeric)
-        length = trees.table.height
-        size = -(-length // -(-length // batch_rows)) if length else 1  # equal batches, with no small remainder
-        for start in range(0, length or 1, size):
-            batch = trees.table.slice(start, size)
-            listed = trees.set_aside.filter(pl.col("row").is_between(batch["row"].min(), batch["row"].max()))
-            yield replace(trees, table=batch, set_aside=listed)
+
+    def started(given: ReadKeywords) -> Iterator[Trees]:
+        blocks = iter(tree_blocks(table, required, ReadOptions.of(given), max(batch_rows, PLANNED_ROWS)))
+        return chain([next(blocks)], blocks)
+
+    for block in in_one_round(started, reading):
+        yield from in_batches(block.having(required, optional, numeric), batch_rows)
 
 
-def tree_batches(
+def in_batches(trees: Trees, most_rows: int) -> Iterator[Trees]:
+    """Of equal size, with no small remainder. The stems that were written on one row stay together."""
+    length, rows = trees.table.height, trees.table["row"]
+    if length <= most_rows:
+        yield trees
+        return
+    size, start = math.ceil(length / math.ceil(length / most_rows)), 0
+    while start < length:
+        end = min(start + size, length)
+        while end < length and rows[end] == rows[end - 1]:
+            end += 1
+        batch = trees.table.slice(start, end - start)
+        listed = trees.set_aside.filter(pl.col("row").is_between(batch["row"].min(), batch["row"].max()))
+        yield replace(trees, table=batch, set_aside=listed)
+        start = end
+
+
+def tree_blocks(
     source: TableLike,
     required: Sequence[str],
     options: ReadOptions,
     block_rows: int | None = None,
     beside: Mapping[str, str] | None = None,
-) -> Iterator[Trees]:
-    """The table whole or in blocks, without its further columns. For `beside`, see `plan_reading`."""
-    if isinstance(source, CheckedTable):
-        options.require_same(source.plan.options, source.source)
-        yield source if isinstance(source, Trees) else _as_trees(source)
-        return
-    reader, description = None, ""
-    for table in tables(source, options, block_rows):
-        if reader is not None:
-            yield _read(table, reader, required, description)
-            continue
-        settled = fia_options(table, options) if is_fia(table) else options
-        roles = _tree_roles(table, required, settled)
-        while True:  # a column that is found to matter is read too, and then the others are judged again
-            plan = replace(plan_reading(table, roles, settled, False, beside), is_fia=is_fia(table))
-            reader = ColumnReader(plan, are_stems=False)
-            trees = _read(table, reader, required, description := reader.description(table))
-            if beside is not None or not (found := _plain_finding(trees)):
-                break
-            roles = {**roles, **found.roles}
-        yield trees
+    survey: bool = False,
+) -> Iterable[Trees]:
+    """The table without its further columns, to be gone through any number of times. See `TreeFile`."""
+    if not isinstance(source, CheckedTable):
+        return _Blocks(TreeFile(source, required, options, block_rows, beside, survey))
+    options.require_same(source.plan.options, source.source)
+    trees = source if isinstance(source, Trees) else _as_trees(source)
+    if late := {name: value for name, value in options.given.items() if name in OF_THE_SURVEY}:
+        plan, given = trees.plan, ReadOptions(**late)
+        trees = replace(trees, plan=replace(plan, options=given.over(plan.options), answers=given.over(plan.answers)))
+    return [trees]
 
 
-def _read(table: PlainTable, reader: ColumnReader, required: Sequence[str], description: str) -> Trees:
-    columns, plan = reader.read(table), reader.plan
-    for name in required:
-        if name not in (*columns.labels, *columns.values, *FURTHER):
-            raise missing_column(name, plan.source, plan.all_headers)
-    empty_contradictions(columns)
-    columns.faults.stop_if_many(reader.rows_read)
-    unknown = read_status(table, columns, plan.options)
-    add_flags(table, columns)
-    columns.notes.extend(slip_notes(columns.values, table.rows, plan))
-    reading = reading_lines(description, [*table.notes, *plan.notes, *columns.notes])
-    return Trees(columns.frame(table), columns.faults.listed(columns.labels.get("tree")), reading, plan, unknown)
+@dataclass(frozen=True)
+class _Blocks:
+    file: TreeFile
 
-
-def _plain_finding(trees: Trees) -> Finding | None:
-    """Doubts are left to an inventory, whose totals they change. But plots that are mixed up spoil any work."""
-    if not is_open(trees.plan):
-        return None
-    (sampler := Sampler(trees.plan, _JUDGED_ROWS)).add(trees.table)
-    found = next_finding(sampler.sample())
-    if not found or found.is_plain:
-        return found
-    if "plot" in found.roles.keys() & trees.headers and header_kind(found.header) in ("place", "scope", "cluster"):
-        raise found.question()
-    return None
+    def __iter__(self) -> Iterator[Trees]:
+        return (Trees(*block) for block in self.file)
 
 
 def _as_trees(stems: CheckedTable) -> Trees:
@@ -258,22 +252,7 @@ def _as_trees(stems: CheckedTable) -> Trees:
         return Trees(stems.table, stems.set_aside, stems.reading, stems.plan)
     units = {"diameters": "cm", "heights": "m"} | {name: c.unit for name, c in lacking.items() if c.is_confirmed}
     named = {name: column.header for name, column in lacking.items() if column.header in stems.table}
-    options = replace(stems.plan.options, columns=named, units=units, bark_thickness=None)
-    [trees] = tree_batches(read_table(stems), (), options)
+    options = replace(stems.plan.options, columns=named, units=units, bark_thickness=None, drop=(), saved_reading=None)
+    [trees] = tree_blocks(read_table(stems), (), options)
     plan = replace(stems.plan, columns={**trees.plan.columns, **stems.plan.columns})
     return replace(trees, set_aside=stems.set_aside, reading=stems.reading, plan=plan)
-
-
-def _tree_roles(table: PlainTable, required: Sequence[str], options: ReadOptions) -> Roles:
-    roles = assign_roles(table, options.columns, "h" in required, ignored_headers(table, options))
-    unused = {"section", "section_length"}
-    if not roles.keys() & {"h", "h_percent"}:  # with no heights on the stem, a column such as 'CI' is something else
-        unused |= {"d", "d_ub", "section_girth", "bark", "single_bark", "double_bark"} - {*required, *options.columns}
-    roles = {role: headers for role, headers in roles.items() if role not in unused}
-    header = roles.get("status", ("status",))[0]
-    is_guess = meanings("weak_headers").get(squeezed(header)) == "status"
-    if is_guess and "status" not in options.columns and not options.status_codes:
-        codes = table.labels(header).drop_nulls().unique()
-        if not any(squeezed(code) in meanings("status") for code in codes):  # 'estado' may be a state of Brazil
-            del roles["status"]
-    return roles

@@ -9,7 +9,7 @@ from stemwise.core.errors import warn
 from stemwise.core.messages import say
 from stemwise.core.results.frames import declare, stacked
 from stemwise.core.results.glossary import GLOSSARY, Quantity
-from stemwise.tables.columns.schema import OF_A_DESIGN, TREE_LABELS
+from stemwise.tables.columns.schema import AREAS, OF_A_DESIGN, TREE_LABELS, WHY_NOT_LIVE
 from stemwise.tables.columns.status import is_broken
 from stemwise.tables.columns.words import distinct
 from stemwise.tables.stems import Stems
@@ -20,8 +20,18 @@ from stemwise.trees.standing import ABOUT_A_STEM, CALLS, limit_lines
 
 Sink = Callable[[str, pl.DataFrame], None]
 STATUSES = {"live": say("live"), "dead": say("dead"), "missing": say("missing"), "broken": say("live and broken")}
-_LABELS = ("tree", "stem", "plot", "visit", "stratum", "species")  # in the order of result files
-_ALSO_READ = ("status", "status_code", "plot_area", "stratum_area")
+_LABELS = (
+    "tree",
+    "stem",
+    "plot",
+    "visit",
+    "stratum",
+    "stand",
+    "cluster",
+    "subplot",
+    "species",
+)  # in the order of result files
+_ALSO_READ = ("status", "status_code", *AREAS)
 _MOST_CODES = 20
 
 
@@ -97,7 +107,8 @@ def carried(read: Trees) -> tuple[pl.DataFrame, set[str]]:
     """The rows without the reader's copies of columns that the user named otherwise, and the user's own columns."""
     further = [name for name in (*ABOUT_A_STEM, *CALLS, *OF_A_DESIGN) if name in read.headers]
     rows = read.table.drop(name for name in further if read.headers[name] != name and read.headers[name] in read.table)
-    rows = rows.cast({"count": pl.Int64}) if "count" in further and "count" in rows else rows
+    if read.plan.has_status:
+        rows = rows.drop(WHY_NOT_LIVE, strict=False)
     return rows, set(rows.columns) - {*read.units, *further}
 
 

@@ -11,7 +11,7 @@ from stemwise.core.errors import DataError, did_you_mean
 from stemwise.core.messages import Option, say
 from stemwise.tables.any_table import read_table
 from stemwise.tables.columns.cells import as_labels
-from stemwise.tables.columns.schema import TREE_LABELS
+from stemwise.tables.columns.schema import AREAS, TREE_LABELS
 from stemwise.tables.columns.status import is_broken
 from stemwise.tables.stems import Stems
 from stemwise.tables.trees import ABOVE_THE_TIP, Trees
@@ -28,7 +28,7 @@ ABOUT_A_STEM = (
     "height_sd",
 )  # the optional columns that every job on standing trees asks the reader for
 CALLS = ("defect", "grade")  # what a cruiser judges by eye, which only bucking and inventories ask for
-_STANDARD = (*TREE_LABELS, "dbh", "height", "h", *ABOUT_A_STEM, "count", "plot_area", "stratum_area", "status", "row")
+_STANDARD = (*TREE_LABELS, "dbh", "height", "h", *ABOUT_A_STEM, "count", *AREAS, "status", "row")
 _NOT_LIVE = {"dead": say("the tree is dead"), "missing": say("the tree is missing")}
 
 
@@ -94,7 +94,7 @@ def require_limits_on_stem(read: Trees | Stems) -> None:
 
 def require_percentages(read: Trees | Stems) -> None:
     """A spreadsheet keeps 10% as 0.1, and a column of 0 and 1 may only mark the trees that have some defect."""
-    if (header := read.headers.get("defect")) and not read.plan.is_fia:
+    if (header := read.headers.get("defect")) and not read.plan.assumed["defect"].is_confirmed:
         values = np.nan_to_num(numbers(read.table, "defect"))
         if 0 < values.max(initial=0) <= 1 and ("%" not in header or (values % 1).any()):
             raise DataError(

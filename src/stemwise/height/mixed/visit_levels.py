@@ -16,7 +16,7 @@ from scipy.sparse import csr_array, hstack, kron
 from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.core.messages import say
 from stemwise.height.mixed.linearized import WIDTH
-from stemwise.tables.design.dates import as_years
+from stemwise.tables.columns.times import date_readings
 
 # SDs of the level, as shares of the height. Time is counted in usual intervals between a plot's visits.
 _START_SD, _TREND_SD, _WALK_SD = 0.03, 0.03, 0.025
@@ -80,7 +80,7 @@ def _times(labels: pl.Series) -> FloatArray:
     """Numbers and dates tell the time. Other labels, such as 'M2' and 'M10', are put in order, one apart."""
     labels = labels.fill_null(strategy="forward").fill_null(strategy="backward")
     numbers = labels.str.replace(",", ".").cast(pl.Float64, strict=False)
-    times = numbers if numbers.is_finite().fill_null(False).all() else as_years(labels)
+    times = numbers if numbers.is_finite().fill_null(False).all() else next(iter(date_readings(labels).values()), None)
     if times is None:
         ordered = sorted(labels.unique(), key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(12), label))
         times = labels.replace_strict(ordered, range(len(ordered)), return_dtype=pl.Float64)

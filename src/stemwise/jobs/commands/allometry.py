@@ -14,4 +14,5 @@ def run(job: AllometryOptions) -> Outcome:
         results.write({"report.html": allometry_report(ranking)})
         results.write_ranking(ranking)
         results.write({"held_out_predictions.csv": ranking.held_out, "tree_volumes.csv": ranking.sample.volumes})
+        results.write({"reading.toml": ranking.sample.read.plan})
     return Outcome([*allometry_summary(ranking), results.told], ranking.best)

@@ -14,5 +14,5 @@ def run(job: BuckOptions) -> Outcome:
     with results_of(job) as results:
         result = buck(stems, job.trees, compare=True, sink=results.sink, **job.keywords("any_species"), **job.reading)
         results.sink("products", result.products)
-        results.write({"report.html": bucking_report(result)})
+        results.write({"report.html": bucking_report(result), "reading.toml": result.reading_plan})
     return Outcome([*result.reading, *result_blocks(result), results.told])

@@ -10,22 +10,25 @@ import polars as pl
 from stemwise.core.blocks.kinds import Block
 from stemwise.core.blocks.kinds import Table as TableBlock
 from stemwise.core.blocks.printable import SHOWN_ROWS, Printable
-from stemwise.core.errors import require_choice
-from stemwise.core.messages import say
+from stemwise.core.errors import Question, StemwiseError, require_choice
+from stemwise.core.messages import say, sentences
 from stemwise.core.results.frames import declare
 from stemwise.jobs.options.first_steps import CheckOptions
+from stemwise.jobs.options.groups import Survey
 from stemwise.jobs.options.job import Outcome
 from stemwise.jobs.running import results_of
 from stemwise.report.check import check_sections
 from stemwise.report.parts.page import Section, render_report
+from stemwise.stand.design.survey import read_layout
+from stemwise.stand.models import Models
 from stemwise.tables.any_table import PlainTable, TableLike, read_table, tables
+from stemwise.tables.asking import in_one_round
 from stemwise.tables.checks.faults import Faults
 from stemwise.tables.checks.suspects import suspicious_sections, suspicious_trees
 from stemwise.tables.columns.roles import assign_roles
-from stemwise.tables.columns.schema import FURTHER, STANDARD, TREES
-from stemwise.tables.design.fia import is_fia
-from stemwise.tables.design.judging import first_doubt
+from stemwise.tables.columns.schema import FURTHER, STANDARD, TREES, WHY_NOT_LIVE
 from stemwise.tables.options import ReadKeywords, ReadOptions
+from stemwise.tables.readings.opening import standard_reading, with_saved_reading
 from stemwise.tables.stems import Stems, holds_stems, read_stems
 from stemwise.tables.trees import Trees, read_trees
 
@@ -48,6 +51,8 @@ class Check(Printable):
         The table as it was read.
     columns, suspicious : polars.DataFrame
         What each column was taken for, and the trees that look wrong.
+    questions : tuple of Question
+        All that an inventory of a plot file would ask.
 
     Examples
     --------
@@ -57,9 +62,14 @@ class Check(Printable):
     read: Stems | Trees | PlainTable
     columns: pl.DataFrame  # how each was read, and its range
     suspicious: pl.DataFrame  # row, tree, reason
+    questions: tuple[Question, ...] = ()
 
     def sections(self) -> list[Section]:
-        return check_sections(self.read, self.columns, self.suspicious)
+        first, *others = check_sections(self.read, self.columns, self.suspicious)
+        if self.questions:
+            asked = [sentences(each.problem, each.where, each.hint) for each in self.questions]
+            first = replace(first, blocks=[*first.blocks, say("An inventory would ask first:"), *asked])
+        return [first, *others]
 
     def summary(self) -> list[Block]:
         first, *others = self.sections()
@@ -74,15 +84,17 @@ class Check(Printable):
 
 
 def run(job: CheckOptions) -> Outcome:
-    check = check_table(job.file, job.kind, **job.reading)
+    check = check_table(job.file, job.kind, **job.given_of(Survey), **job.reading)
     read = check.read
     set_aside = check.suspicious.clear() if isinstance(read, PlainTable) else read.set_aside
-    as_read = pl.DataFrame(read.carried()) if isinstance(read, PlainTable) else read.table
+    as_read = pl.DataFrame(read.carried()) if isinstance(read, PlainTable) else _without_working_columns(read)
     own = [name for name in as_read.columns if isinstance(read, PlainTable) or name not in STANDARD]
     with results_of(job) as results:
         results.write({"check.html": render_report(say("File check"), read.source, check.sections())})
         results.write({"set_aside.csv": set_aside, "suspicious.csv": check.suspicious})
         results.write({"as_read.csv": declare(as_read, own=own)})
+        if not isinstance(read, PlainTable):
+            results.write({"reading.toml": read.plan})
     return Outcome([*check.summary(), results.told])
 
 
@@ -107,7 +119,7 @@ def check_table(table: TableLike, kind: str | None = None, **reading: Unpack[Rea
     >>> sw.check_table({"dbh": [21.0, 25.0], "height": [18.0, 20.0]}).columns["read_as"].to_list()
     ['dbh', 'height']
     """
-    given = ReadOptions.of(reading)
+    given = with_saved_reading(table, ReadOptions.of(reading))
     [cells] = tables(table, given)
     if kind is None:
         kind = _kind(cells, given)
@@ -120,16 +132,37 @@ def check_table(table: TableLike, kind: str | None = None, **reading: Unpack[Rea
     else:
         suspicious = suspicious_trees(read.table, given.confirm)
     further = {name: column.header for name, column in read.plan.further.items() if name in FURTHER}
-    columns, read = _described(read_table(read), read.headers | further), read.using(*further.values())
-    if isinstance(read, Trees) and (doubt := first_doubt(read.table, read.plan)):
-        read = replace(read, reading=(*read.reading, say("An inventory would stop to ask: {doubt}", doubt=doubt)))
-    return Check(read, columns, suspicious.sort("row", maintain_order=True))
+    columns, read = (
+        _described(read_table(replace(read, table=_without_working_columns(read))), read.headers | further),
+        read.using(*further.values()),
+    )
+    is_plot_file = isinstance(read, Trees) and "plot" in read.headers
+    questions = _inventory_questions(cells, reading) if is_plot_file else ()
+    return Check(read, columns, suspicious.sort("row", maintain_order=True), questions)
+
+
+def _inventory_questions(cells: PlainTable, reading: ReadKeywords) -> tuple[Question, ...]:
+    try:
+        in_one_round(partial(read_layout, cells, Models(None, ())), reading)
+    except Question as asked:
+        return asked.questions
+    except StemwiseError as error:
+        return (Question(error.problem, error.where, error.hint),)
+    return ()
+
+
+def _without_working_columns(read: Stems | Trees) -> pl.DataFrame:
+    return (
+        read.table.drop(WHY_NOT_LIVE, strict=False) if isinstance(read, Trees) and read.plan.has_status else read.table
+    )
 
 
 def _kind(table: PlainTable, options: ReadOptions) -> str:
+    if standard_reading(table.table.columns):
+        return "trees"
     if holds_stems(table, options):
         return "stems"
-    has_dbh = is_fia(table) or assign_roles(table, options.columns, along_stem=False).keys() & {"dbh", "girth"}
+    has_dbh = assign_roles(table, options.columns, along_stem=False).keys() & {"dbh", "girth"}
     return "trees" if has_dbh else "table"
 
 

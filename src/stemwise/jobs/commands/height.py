@@ -28,5 +28,5 @@ def run(job: HeightOptions) -> Outcome:
     with results_of(job) as results:
         results.write({"report.html": height_report(ranking, trees, filled, mixed)})
         results.write_ranking(ranking)
-        results.write({"mixed.json": mixed, "heights.csv": every_row})
+        results.write({"mixed.json": mixed, "heights.csv": every_row, "reading.toml": trees.plan})
     return Outcome([*height_summary(ranking, trees, filled), results.told], ranking.best)

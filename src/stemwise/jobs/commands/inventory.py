@@ -29,6 +29,7 @@ def run(job: InventoryOptions) -> Outcome:
         report = inventory_report(result, job.target, job.trees.name)
         workbook = workbook_bytes(workbook_sheets(result, job.target))
         results.write({"report.html": report, "inventory.xlsx": workbook, "totals.csv": result.totals})
+        results.write({"reading.toml": result.reading_plan})
         remeasured = {"visits.csv": result.visits, "change.csv": result.change, "flagged.csv": result.flagged}
         results.write({name: table for name, table in remeasured.items() if len(table)})
     worded = quantities(result.accounting)["use"].worded

@@ -23,7 +23,7 @@ def run(job: TaperOptions) -> Outcome:
     if stems.table["tree"].n_unique() == 1 and set(job.models) in ({"default"}, {"auto"}) and not job.formula:
         model = fit_taper(stems, bark=job.bark, pool=job.pool, covariates=job.covariates)
         with results_of(job) as results:
-            results.write({"model.json": model, "set_aside.csv": stems.set_aside})
+            results.write({"model.json": model, "set_aside.csv": stems.set_aside, "reading.toml": stems.plan})
         alone = say("One tree leaves none to hold out, so auto is fitted with no comparison.")
         return Outcome([*reading_blocks(stems), alone, *model.summary(), results.told], model)
     ranking = compare_taper(
@@ -42,7 +42,7 @@ def run(job: TaperOptions) -> Outcome:
         results.write({"report.html": taper_report(ranking)})
         results.write_ranking(ranking)
         results.write({"set_aside.csv": stems.set_aside, "held_out_predictions.csv": ranking.predictions})
-        results.write(details, as_they_are=True)
+        results.write({**details, "reading.toml": stems.plan}, as_they_are=True)
     searched = [search_table(ranking.search)] if ranking.search else []
     tables = [*searched, *error_structure_blocks(ranking), ranking_table(ranking, brief=True)]
     return Outcome([*reading_blocks(stems), *tables, *result_blocks(ranking), results.told], ranking.best)

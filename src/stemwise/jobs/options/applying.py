@@ -3,7 +3,17 @@
 from pathlib import Path
 
 from stemwise.core.messages import say, sentences
-from stemwise.jobs.options.groups import ANY_SPECIES, BARK, SEED, WOOD_DENSITY, Reading, Report, Workers, out_folder
+from stemwise.jobs.options.groups import (
+    ANY_SPECIES,
+    BARK,
+    SEED,
+    WOOD_DENSITY,
+    Reading,
+    Report,
+    Survey,
+    Workers,
+    out_folder,
+)
 from stemwise.jobs.options.job import Job, Options, argument, option
 from stemwise.jobs.options.kinds import (
     Choice,
@@ -16,7 +26,6 @@ from stemwise.jobs.options.kinds import (
     Place,
     Switch,
     Text,
-    Whole,
 )
 
 _ANY_MODEL = say(
@@ -94,14 +103,8 @@ class BuckOptions(Logs, Reading, LongTables, Job, Workers):
     out: Path = out_folder("logs")
 
 
-class Plots(Options, heading=say("Plots")):
-    plot_area: float | None = option(Measure("m2"), say("Plot area"), say("For plots that have none in the file."))
-    baf: float | None = option(Measure("m2/ha"), say("Basal area factor"), say("For angle counts."))
+class Plots(Survey, heading=say("Plots")):
     area: float | None = option(Measure("ha"), say("Forest area"), say("For a file that has no stratum_area."))
-    visit: str | None = option(
-        Text("2019"), say("Visit"), say("Of remeasured plots. The default is each one's latest.")
-    )
-    subplots: int | None = option(Whole("4"), say("Subplots"), say("How many a plot has, if some have no rows."))
     sampling: str | None = option(
         Choice("simple", "stratified"), say("Sampling"), say("The default is stratified where the strata have areas.")
     )

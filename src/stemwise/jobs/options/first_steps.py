@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stemwise.core.messages import say
-from stemwise.jobs.options.groups import Reading, Report, Workers
+from stemwise.jobs.options.groups import Reading, Report, Survey, Workers
 from stemwise.jobs.options.job import Job, argument, option
 from stemwise.jobs.options.kinds import Choice, File, Place, Switch
 
@@ -15,7 +15,7 @@ class DemoOptions(Job, Workers):
     files_only: bool = option(Switch(), say("Files only"), say("Write the example files, and stop."))
 
 
-class CheckOptions(Reading, Report, Job):
+class CheckOptions(Survey, Reading, Report, Job):
     command, summary = "check", say("Show how a file is read, and what looks wrong in it.")
 
     file: Path = argument(File(), say("Table"), say("A CSV, text, xlsx, xls, ods or Parquet file."))

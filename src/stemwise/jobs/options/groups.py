@@ -9,6 +9,8 @@ from stemwise.jobs.options.job import Options, option
 from stemwise.jobs.options.kinds import (
     Choice,
     Density,
+    File,
+    Files,
     Folder,
     Measure,
     Number,
@@ -55,7 +57,10 @@ class Reading(Options, heading=say("Reading the file"), passed_on=False):
         Measure("m"), say("Breast height"), say("The default is 1.3 m, or 4.5 ft for a file in inches or feet.")
     )
     status_codes: Mapping[str, str] = option(
-        Pairs("M=dead"), say("Status codes"), say("CODE=live|dead|missing, for the file's own codes."), flag="status"
+        Pairs("M=dead"),
+        say("Status codes"),
+        say("CODE=live|dead|missing|cut|outside, for the file's own codes. HEADER:VALUE is a code in any column."),
+        flag="status",
     )
     leading_zeros: str | None = option(
         Choice("drop", "keep"), say("Leading zeros"), say("With drop, labels such as 2 and 02 are the same.")
@@ -64,11 +69,53 @@ class Reading(Options, heading=say("Reading the file"), passed_on=False):
         Texts("crew"), say("Ignore"), say("A column that is not to be used or asked about.")
     )
     confirm: tuple[int, ...] = option(Rows("22"), say("Confirm"), say("Rows that look like slips, and are right."))
+    drop: tuple[str, ...] = option(
+        Texts("harvested=yes"), say("Drop"), say("HEADER=VALUE, for rows that are not in the sample.")
+    )
+    ignore_rest: bool = option(
+        Switch(), say("Ignore the rest"), say("Ask about none of the columns that are not used.")
+    )
+    saved_reading: Path | None = option(
+        File(),
+        say("Saved reading"),
+        say("The reading.toml of an earlier run. The default is a stemwise.toml beside the file."),
+        flag="reading",
+    )
 
     @property
     def reading(self) -> dict[str, Any]:
         """The `ReadKeywords` that were given."""
         return self.given_of(Reading)
+
+
+class Survey(Options, heading=say("Plots")):
+    """What a plot file may not say itself."""
+
+    plots: tuple[Path, ...] = option(
+        Files(), say("Table of plots"), say("A row for each plot: its area, stratum, date or share of forest.")
+    )
+    treeless: str | None = option(
+        Choice("keep", "skip"), say("Treeless plots"), say("Whether that table's plots with no trees count as empty.")
+    )
+    plot_area: float | None = option(Measure("m2"), say("Plot area"), say("For plots that have none in the file."))
+    baf: float | None = option(Measure("m2/ha"), say("Basal area factor"), say("For angle counts."))
+    inner_plot: tuple[str, ...] = option(
+        Texts("20:100"), say("Inner plot"), say("DBH:AREA, where thinner trees were measured on a smaller area.")
+    )
+    expansion_for: str | None = option(
+        Choice("tree", "row"), say("Expansion factor"), say("Beside a count: whether it is for a tree or its row.")
+    )
+    subplots: int | None = option(Whole("4"), say("Subplots"), say("How many a plot has, if some have no rows."))
+    plot_labels: str | None = option(
+        Choice("unique", "restart"), say("Plot labels"), say("Whether they restart in each stratum.")
+    )
+    visit: tuple[str, ...] = option(
+        Texts("2019"), say("Visit"), say("The one to give totals for, or latest. If several, the others are left out.")
+    )
+    skip_visit: tuple[str, ...] = option(Texts("2016"), say("Visits to leave out"), say("A label, or FIRST:LAST."))
+    date_order: str | None = option(
+        Choice("dmy", "mdy"), say("Order of dates"), say("Whether the day or the month comes first.")
+    )
 
 
 class Report(Options, heading=say("Results"), passed_on=False):

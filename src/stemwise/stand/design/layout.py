@@ -11,19 +11,21 @@ from stemwise.core.errors import DataError
 from stemwise.core.messages import say
 from stemwise.core.units import HECTARE
 from stemwise.stand.design.counted import CountedTrees
-from stemwise.stand.design.plot_parts import part_keys
 from stemwise.stand.design.visits import Visits
+from stemwise.tables.columns.schema import plot_key
+from stemwise.tables.options import InnerPlot
 from stemwise.trees.sections import AREA_PER_SQUARED_CM
+from stemwise.trees.weights import expansion, on_inner_plots
 
 _UNIT = ["sampling_unit", "visit_index"]
 
 
 @dataclass(frozen=True, eq=False)
 class PlotLayout:
-    """The plots or clusters that are worked out: each at its latest visit, or at that with the index `picked`.
+    """The plots or clusters that are worked out: each at its latest visit, or at the one that the `calendar` picks.
 
-    `plot_parts` are the whole file's, with their `part` (a plot or subplot at one visit), their `sampling_unit` (a
-    sampling unit at any visit), the `share` that the part is of its unit, and its `whole_area` and `whole_baf`.
+    `plot_parts` are the whole file's. Each has its `part` (a plot or subplot at one visit), that part's `whole_area`
+    and `whole_baf`, and its `sampling_unit` (at any visit) with that unit's number of `parts` and its `size`.
     """
 
     plot_parts: pl.DataFrame
@@ -35,7 +37,7 @@ class PlotLayout:
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     counted: CountedTrees | None = None
-    picked: int | None = None
+    inner_plots: tuple[InnerPlot, ...] = ()
     has_every_visit: bool = False
     age_header: str = ""
 
@@ -49,19 +51,16 @@ class PlotLayout:
     def is_ordered(self) -> bool:
         return self.calendar.is_ordered
 
-    def at(self, visit: object) -> Self:
-        return replace(self, picked=self.calendar.place_of(visit), has_every_visit=False)
-
     def every_visit(self) -> Self:
         """With a row of `plots` for each unit and visit, in the same strata. `is_counted` marks those of the totals."""
         return replace(self, has_every_visit=True)
 
     @cached_property
     def plots(self) -> pl.DataFrame:
-        """A row for each sampling unit: stratum, plot, `plot_area` [m2], `last_row`, `is_empty`, `unit_index`,
-        `stratum_index`, `sampling_unit`, `visit`, `visit_index`, `years`, `age`, `is_counted` and `parts`.
+        """A row for each sampling unit that has any forest. A file without plots has one in each stratum.
 
-        A file without plots has one in each stratum.
+        It has its labels, `plot_area` [m2], `stand_area` [ha], `forest_share`, `size`, `last_row`, `is_empty`,
+        `unit_index`, `stratum_index`, `sampling_unit`, `visit_index`, `years`, `age` and `is_counted`.
         """
         units = self._units if self.has_every_visit else self._units.filter("is_counted")
         strata = self._units.filter("is_counted").select(pl.col("stratum").unique(maintain_order=True))
@@ -89,76 +88,103 @@ class PlotLayout:
         """The rows of `plots`, with their places among units, strata and species, and what each stands for in its unit:
         its `expansion` in stems a hectare, and its `expanded_area` in m2/ha. Every design reduces to these.
         """
-        keys = [name for name in part_keys(rows) if self._parts[name].count() or name == "plot"]
-        parts = self._parts.drop(name for name in part_keys(rows) if name not in keys)
+        keys = [name for name in plot_key(rows) if self._parts[name].count() or name == "plot"]
+        parts = self._parts.drop(name for name in plot_key(rows) if name not in keys)
         rows = rows.join(parts, on=keys, nulls_equal=True, maintain_order="left")
         has_area, baf, given = pl.col("plot_area").is_not_null(), pl.col("baf"), pl.col("given_expansion")
         baf = pl.when(~has_area).then(baf.fill_null(pl.col("whole_baf"))).when(not self.area_wins).then(baf)
+        area, baf = on_inner_plots(pl.col("plot_area"), pl.when(given.is_null()).then(baf), self.inner_plots)
+        is_outside = pl.col("is_outside") | (pl.col("part_share") == 0)
         rows = rows.with_columns(
-            pl.col("is_empty") | pl.col("row").is_in(self.empty_marks.implode()),
-            baf=pl.when(given.is_null()).then(baf),
+            is_empty=(pl.col("is_empty") | pl.col("row").is_in(self.empty_marks.implode())) & ~is_outside,
+            plot_area=area,
+            baf=pl.when(~is_outside).then(baf),
             is_tallied=False,
-            is_outside=given.eq_missing(0),
+            is_outside=is_outside | (given.eq_missing(0) & (pl.col("status") == "live")),
         )
-        rows = rows.with_columns(stems=pl.when("is_empty").then(0.0).otherwise(pl.col("count").fill_null(1.0)))
+        stands_for_none = pl.col("is_empty") | pl.col("is_outside")
+        rows = rows.with_columns(stems=pl.when(stands_for_none).then(0.0).otherwise(pl.col("count").fill_null(1.0)))
         rows = self.counted.shared_out(rows) if self.counted else rows
-        own_area, stems, baf = AREA_PER_SQUARED_CM * pl.col("dbh") ** 2, pl.col("stems"), pl.col("baf")
-        each = pl.when(baf.is_null()).then(HECTARE / pl.coalesce("plot_area", "whole_area")).otherwise(baf / own_area)
-        expansion = pl.col("share") * pl.coalesce(given * ~pl.col("is_empty"), stems * each)
+        stems, baf, size = pl.col("stems"), pl.col("baf"), pl.col("unit_size")
+        in_unit = expansion(stems, pl.coalesce("plot_area", "whole_area"), baf, given * ~stands_for_none) / size
         # In an angle count, a tree stands for the same basal area even if its dbh is missing.
-        area = pl.coalesce(pl.col("share") * stems * baf, expansion * own_area)
+        area = pl.coalesce(stems * baf / size, in_unit * AREA_PER_SQUARED_CM * pl.col("dbh") ** 2)
         places = {name: place for place, name in enumerate(self.species) if name is not None}
         species = pl.col("species").replace_strict(places, default=len(places), return_dtype=pl.Int64)
         species = species if places else pl.lit(0, pl.Int64)
-        rows = rows.with_columns(expansion=expansion.fill_null(0.0), expanded_area=area, species_index=species)
-        return rows.drop("stems")
+        rows = rows.with_columns(expansion=in_unit.fill_null(0.0), expanded_area=area, species_index=species)
+        return rows.drop("stems", "part_share")
 
     @cached_property
     def _units(self) -> pl.DataFrame:
         parts = self.plot_parts.unique("part", keep="first", maintain_order=True)
         areas = parts.group_by(_UNIT).agg(
+            pl.col("size").first(),
             plot_area=pl.when(pl.col("is_point").not_().all()).then(
-                pl.col("whole_area").mean() / pl.col("share").min()
+                pl.col("whole_area").mean() * pl.col("parts").first()
             ),
             is_empty=pl.col("is_empty").all(),
-            parts=(1 / pl.col("share").min()).round(),
+            forest_share=pl.col("size").first() / pl.col("parts").first(),
         )
         units = self.plot_parts.group_by(_UNIT, maintain_order=True).agg(
-            pl.col("stratum").first(),
-            pl.col("last_row").max(),
+            pl.col("stratum", "stand").first(),
+            pl.col("last_row", "stand_area").max(),
             pl.col("sized", "gaps").sum(),
             pl.col("years", "age").mean(),
             plot=pl.col("cluster" if "cluster" in self.plot_parts else "plot").first(),
         )
         index, labels = pl.col("visit_index"), pl.lit(pl.Series(self.calendar.labels or [None], dtype=pl.String))
-        return units.join(areas, on=_UNIT, maintain_order="left").with_columns(
+        counted = index.max().over("sampling_unit") if self.calendar.picked is None else self.calendar.picked
+        units = units.join(areas, on=_UNIT, maintain_order="left").with_columns(
             visit=labels.gather(index),
-            is_counted=index == (index.max().over("sampling_unit") if self.picked is None else self.picked),
+            is_counted=index == counted,
+            stand_area=pl.col("stand_area").fill_null(pl.col("stand_area").max().over("stratum", "stand")),
         )
+        return units.filter(pl.col("size") > 0)
 
     @cached_property
     def _parts(self) -> pl.DataFrame:
-        keys, own = part_keys(self.plot_parts), ("part", "share", "whole_area", "whole_baf", "is_empty")
-        units = self.plots.select(*_UNIT, "unit_index", "stratum_index", "years", "age")
-        return self.plot_parts.unique(keys).select(*keys, *own, *_UNIT).join(units, on=_UNIT)
+        keys, own = plot_key(self.plot_parts), ("part", "whole_area", "whole_baf", "is_empty")
+        units = self.plots.select(*_UNIT, "unit_index", "stratum_index", "years", "age", unit_size="size")
+        return self.plot_parts.unique(keys).select(*keys, *own, *_UNIT, part_share="forest_share").join(units, on=_UNIT)
+
+
+def _stand_areas(plot_parts: pl.DataFrame) -> pl.DataFrame:
+    """Each stratum's `area_of_stands` [ha], which is null if they have none."""
+    stands = plot_parts.group_by("stratum", "stand", maintain_order=True).agg(
+        area=pl.col("stand_area").max(), least=pl.col("stand_area").min()
+    )
+    if stands["area"].count():
+        for row in stands.iter_rows(named=True):
+            _require_one_area(say("Stand {name!r}", name=row["stand"]), row)
+    area = pl.when(pl.col("area").count() > 0).then(pl.col("area").sum())
+    return stands.group_by("stratum").agg(area_of_stands=area)
+
+
+def _require_one_area(name: str, row: dict) -> None:
+    if row["area"] is None:
+        raise DataError(say("{name} has no area.", name=name), hint=say("Give one for all of them, or for none."))
+    if row["least"] < row["area"]:
+        hint = say("Give its whole area on every row.")
+        raise DataError(say("{name} has more than one area.", name=name), hint=hint)
 
 
 def _strata(plot_parts: pl.DataFrame, plots: pl.DataFrame) -> pl.DataFrame:
-    given = plot_parts.group_by("stratum", maintain_order=True).agg(
-        area=pl.col("stratum_area").max(), least=pl.col("stratum_area").min()
-    )
+    """A stratum's area is its own, or else the sum of its stands'."""
+    given = plot_parts.group_by("stratum").agg(area=pl.col("stratum_area").max(), least=pl.col("stratum_area").min())
+    given = given.join(_stand_areas(plot_parts), on="stratum", nulls_equal=True)
+    given = given.select("stratum", *(pl.coalesce(name, "area_of_stands") for name in ("area", "least")))
+    in_order = plots.sort("stratum_index").select(pl.col("stratum").unique(maintain_order=True))
+    given = in_order.join(given, on="stratum", nulls_equal=True, maintain_order="left")
     area = pl.col("plot_area").fill_null(pl.col("plot_area").mean().over("stratum")).fill_null(0.0)
-    sampled = plots.select(area).to_series().to_numpy() / HECTARE
+    sampled = plots.select(area * pl.col("forest_share")).to_series().to_numpy() / HECTARE
     index = plots["stratum_index"].to_numpy()
     strata = given.with_columns(plots=np.bincount(index), sampled_area=np.bincount(index, sampled))
-    for row in strata.iter_rows(named=True) if strata["area"].count() else ():
-        name = say("The forest") if row["stratum"] is None else say("Stratum {name!r}", name=row["stratum"])
-        if row["area"] is None:
-            raise DataError(say("{name} has no area.", name=name), hint=say("Give one for every stratum or none."))
-        if row["least"] < row["area"]:
-            hint = say("Give the whole stratum's area on every row.")
-            raise DataError(say("{name} has more than one area.", name=name), hint=hint)
-        if row["sampled_area"] > row["area"] * 1.001:
-            hint = say("Give it in ha, and them in m2.")
-            raise DataError(say("{name} is smaller than its plots.", name=name), hint=hint)
+    if strata["area"].count():
+        for row in strata.iter_rows(named=True):
+            name = say("The forest") if row["stratum"] is None else say("Stratum {name!r}", name=row["stratum"])
+            _require_one_area(name, row)
+            if row["sampled_area"] > row["area"] * 1.001:
+                hint = say("Give it in ha, and them in m2.")
+                raise DataError(say("{name} is smaller than its plots.", name=name), hint=hint)
     return strata.drop("least")

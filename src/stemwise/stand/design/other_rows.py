@@ -7,6 +7,7 @@ import polars as pl
 from stemwise.core.messages import say
 
 OTHER_VISIT = say("of another visit")
+NOT_IN_SAMPLE = say("not in the sample")
 
 
 def every_row(rows: pl.DataFrame, worked: pl.DataFrame, uses: Counter[str]) -> pl.DataFrame:
@@ -22,9 +23,10 @@ def every_row(rows: pl.DataFrame, worked: pl.DataFrame, uses: Counter[str]) -> p
     if len(worked) == len(rows):
         return worked
     others = rows.join(worked, on="data_row", how="anti")
-    uses[OTHER_VISIT] += len(others)
+    is_outside = others["is_outside"] | others["forest_share"].eq_missing(0)
+    uses.update(+Counter({OTHER_VISIT: int((~is_outside).sum()), NOT_IN_SAMPLE: int(is_outside.sum())}))
     others = others.with_columns(
-        use=pl.Series([OTHER_VISIT]).new_from_index(0, len(others)),  # a literal would be translated
+        use=pl.Series([OTHER_VISIT, NOT_IN_SAMPLE]).gather(is_outside.cast(pl.UInt8)),  # a literal would be translated
         height_source=pl.lit(None, pl.String),
         expansion=0.0,
         extrapolated=False,

@@ -1,32 +1,199 @@
-"""Slips in the sampling design, which multiply every figure and show in no single row."""
+"""Slips in the sampling design and in whole plots, which multiply every figure and show in no single row.
 
-from stemwise.core.arrays import FloatArray
-from stemwise.core.errors import DataError, OptionError
+Each limit here can only raise a question.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from stemwise.core.errors import Answer, OptionError, Question
 from stemwise.core.messages import Option, say, sentences
-from stemwise.core.units import Size, conversion
-from stemwise.stand.design.layout import PlotLayout
+from stemwise.core.units import HECTARE, Size, conversion
+from stemwise.stand.design.plot_parts import plot_name
+from stemwise.tables.asking import ask, confirming, ignoring
+from stemwise.tables.checks.likely_units import imperial_trees, unit_answer, usual_height
+from stemwise.tables.columns.words import header_key, meanings
+from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.trees import Trees
+from stemwise.tables.wording import at_row, rows_named
+from stemwise.trees.sections import AREA_PER_SQUARED_CM
+from stemwise.trees.standing import standing_rows
 
 DENSE, IMPOSSIBLE = 100.0, 500.0  # m2/ha: few forests pass the first, and the densest redwoods stay under the second
+_PRISM_STEP = 5  # prisms for inches come in factors of 5, 10, 20 and 40 ft2/ac
+_FEWEST_PLOTS, _FEWEST_TREES = 3, 5
+_DENSER, _WELL_STOCKED = 3, 40.0  # times the upper quartile of the plots; and m2/ha
+_OTHER_AREA = 5  # times the usual area, or that share of it
+_THINNER = 40  # metres for centimetres give 100
+_STOUTER, _STOUT, _SLENDER = 2.2, 0.45, 1.8  # times the usual; and m for each cm
+_STRAY_ROWS, _FULL_ROWS = 2, 15
+_FAR_UNDER, _POLE = 0.7, 10  # a share of the usual height, for trees from this dbh
 
 
-def require_metric_factor(baf: float | None, trees: Trees) -> None:
-    """Prisms for inches come in factors of 5, 10, 20 and 40 ft2/ac."""
-    if baf and baf % 5 == 0 and trees.units.get("dbh") == "in":
-        problem = say("The trees are in inches, and a basal area factor of {baf:g} looks like ft2/ac.", baf=baf)
-        raise OptionError(problem, hint=say("Give it in m2/ha: {baf:.5g}.", baf=baf * conversion("ft2/ac", "m2/ha")))
+def require_metric_factor(plot_parts: pl.DataFrame, read: Trees) -> None:
+    plan, given = read.plan, read.plan.options.baf
+    if given and given % _PRISM_STEP == 0 and read.units.get("dbh") == "in":
+        problem = say("The trees are in inches, and a basal area factor of {baf:g} looks like ft2/ac.", baf=given)
+        raise OptionError(problem, hint=say("Give it in m2/ha: {baf:.5g}.", baf=given * conversion("ft2/ac", "m2/ha")))
+    factors = pl.Series([given]) if given else plot_parts["baf"].drop_nulls()
+    if "dbh" not in plan.bare or not len(factors) or (factors % _PRISM_STEP != 0).any():
+        return
+    if (not given and "baf" not in plan.bare) or (plot_parts["slenderness"].count() and (factors == _PRISM_STEP).all()):
+        return
+    imperial = imperial_trees(plan)
+    if given:
+        imperial = Answer(imperial.meaning, imperial.option, (Option("baf", given * conversion("ft2/ac", "m2/ha")),))
+    named = {"baf": factors[0], "header": plan.header("dbh")}
+    problem = say("A basal area factor of {baf:g} is usual with inches, and {header!r} names no unit.", **named)
+    raise Question(problem, answers=[imperial, unit_answer({"dbh": "cm"})])
 
 
-def stocking_cautions(layout: PlotLayout, basal_areas: FloatArray) -> list[str]:
-    """`basal_areas` [m2/ha] are the plots'. Many plots taken for one, or an area in ha, give far too much."""
-    has_plots, mean = layout.plots["plot"].count() > 0, basal_areas.mean()
-    found = say("The plots have a mean basal area of {mean:,.0f}, which is not likely.", mean=Size(mean, "m2/ha"))
-    check = say("Check that plot areas are in m2, that a basal area factor is in m2/ha, and that dbh is not a girth.")
+def require_total_heights(read: Trees) -> None:
+    """A header that does not say 'total' may be that of commercial heights."""
+    plan = read.plan
+    if "height" not in plan.columns or "height" in plan.options.columns or "commercial_height" in read.headers:
+        return
+    header = plan.header("height")
+    if header_key(header) not in meanings("unsettled_headers") and header_key(header) not in meanings("bare_heights"):
+        return
+    trees = standing_rows(read).filter(pl.col("dbh") >= _POLE, pl.col("height") > 0)
+    if "status" in trees:
+        trees = trees.filter(status="live")
+    if len(trees) < _FEWEST_TREES:
+        return
+    share = float(np.median(trees["height"].to_numpy() / usual_height(trees["dbh"].to_numpy())))
+    if share < _FAR_UNDER:
+        total = Answer(say("They are total heights."), Option("columns", {"height": header}))
+        commercial = Answer(say("They are commercial heights."), Option("columns", {"commercial_height": header}))
+        raise Question(
+            say(
+                "The heights in {header!r} are only {share:.0%} of the usual for their dbh.", header=header, share=share
+            ),
+            hint=say(
+                "For commercial heights, also give the diameter there, with {option}.", option=Option("commercial_top")
+            ),
+            answers=[total, commercial],
+        )
+
+
+def require_known_zeros(plot_parts: pl.DataFrame, plan: ReadingPlan) -> None:
+    """Crews write a dbh of 0 for a tree that has died, and for one that they did not measure."""
+    rows = plot_parts.filter(~pl.col("is_empty"))["first_zero"].drop_nulls()
+    if not len(rows):
+        return
+    header = plan.header("dbh")
+    meant = {
+        "dead": say("These trees are dead."),
+        "missing": say("These trees are missing."),
+        "live": say("These trees are live, and were not measured."),
+    }
+    raise Question(
+        say("Trees that count as live have a 0 in {header!r}.", header=header),
+        say("The first is row {row}.", row=rows.min()),
+        answers=[Answer(such, Option("status_codes", {f"{header}:0": status})) for status, such in meant.items()],
+    )
+
+
+def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list[str]:
+    """A caution if the table has no plots. Many plots taken for one, or an area in ha, give far too much."""
+    plots, has_plots = _plot_figures(plot_parts), plot_parts["plot"].count() > 0
     unnamed = say(
         "The table has no plot column, so it is taken as one plot, or one in each stratum. "
         "If it holds several, name their column with {option}.",
         option=Option("columns", {"plot": "HEADER"}),
     )
-    if mean > (IMPOSSIBLE if has_plots else DENSE):
-        raise DataError(found, hint=check if has_plots else sentences(unnamed, check))
-    return [*([sentences(found, check)] * bool(mean > DENSE) if has_plots else [unnamed]), *layout.cautions]
+    if not plan.standard:
+        ask(list(_odd_plots(plots, plan)))
+    first, mean = int(plots["first_row"][0]), plots.select(pl.col("basal_area").mean()).item()
+    if mean > IMPOSSIBLE or (mean > DENSE and first not in plan.options.confirm):
+        found = say("The plots have a mean basal area of {mean:,.0f}, which is not likely.", mean=Size(mean, "m2/ha"))
+        check = say(
+            "Check that plot areas are in m2, that a basal area factor is in m2/ha, and that dbh is not a girth."
+        )
+        answers = list(_thinner_readings(plan))
+        if mean <= IMPOSSIBLE:
+            answers.append(confirming([first]))
+        raise Question(found, hint=check if has_plots else sentences(unnamed, check), answers=answers)
+    return [] if has_plots else [unnamed]
+
+
+def _thinner_readings(plan: ReadingPlan) -> Iterator[Answer]:
+    if "expansion" in plan.columns:
+        yield Answer(
+            say("{header!r} is a figure for the whole plot.", header=plan.header("expansion")),
+            ignoring(plan.header("expansion")).option,
+        )
+    if "dbh" in plan.bare:
+        yield unit_answer({"dbh": "mm"})
+    if len(plan.columns.get("dbh", ())) == 1:
+        yield Answer(
+            say("{header!r} is a girth.", header=plan.header("dbh")), Option("columns", {"girth": plan.header("dbh")})
+        )
+
+
+def _plot_figures(plot_parts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each plot or subplot at each visit. Its `usual_basal_area` is that of so many of its usual tree."""
+    has_own_area = pl.col("plot_area").is_not_null() & pl.col("baf").is_null()
+    baf = pl.when(~pl.col("is_expanded") & ~has_own_area).then(pl.coalesce("baf", "whole_baf"))
+    scale = pl.when("is_expanded").then(1.0).otherwise(HECTARE / pl.coalesce("plot_area", "whole_area"))
+    by_angle, usual_dbh = baf * pl.col("weight"), (pl.col("log_dbh") / pl.col("weight")).exp()
+    basal_area = pl.coalesce(by_angle, AREA_PER_SQUARED_CM * scale * pl.col("squared_dbh"))
+    usual = pl.coalesce(by_angle, AREA_PER_SQUARED_CM * scale * pl.col("weight") * usual_dbh**2).fill_nan(None)
+    return (
+        plot_parts.with_columns(basal_area=basal_area, usual_basal_area=usual, stems=scale * pl.col("weight"))
+        .group_by("part", maintain_order=True)
+        .agg(
+            pl.col("plot", "stratum").first(),
+            pl.col("first_row").min(),
+            pl.col("basal_area", "usual_basal_area", "stems", "sized", "rows", "weight").sum(),
+            pl.col("slenderness").mean(),
+            area=pl.when(~pl.col("is_point").any()).then(pl.col("plot_area").max()),
+            dbh=(pl.col("log_dbh").sum() / pl.col("weight").sum()).exp().fill_nan(None),
+        )
+    )
+
+
+def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
+    """One crew may have written girths or metres, or an area may have lost a zero."""
+
+    def times_usual(name: str) -> pl.Expr:
+        return pl.col(name) / pl.col(name).median()
+
+    if plots["dbh"].count() < _FEWEST_PLOTS:
+        return
+    has_trees, basal_area, slenderness = (
+        pl.col("sized") >= _FEWEST_TREES,
+        pl.col("usual_basal_area"),
+        pl.col("slenderness"),
+    )
+    area, stems = times_usual("area").log(), times_usual("stems").log()
+    upper_quartile = basal_area.filter(basal_area > 0).quantile(0.75, "lower")
+    is_stout = (_STOUTER * times_usual("slenderness") < 1) & (slenderness < _STOUT)
+    is_slender = (times_usual("slenderness") > _STOUTER) & (slenderness > _SLENDER)
+    faults = {
+        say("its area is far from the others', but it has about as many trees"): (
+            (area.abs() >= np.log(_OTHER_AREA)) & ((area + stems).abs() < area.abs() / 2) & (pl.col("sized") > 0)
+        ),
+        say("its trees are far thinner than the others'"): has_trees & (_THINNER * times_usual("dbh") < 1),
+        say("its basal area is several times the others'"): (
+            has_trees & (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
+        ),
+        say("its trees are far stouter or more slender than the others"): has_trees & (is_stout | is_slender),
+        say("it has hardly a tree, as if a label were mistyped"): (
+            (pl.col("rows") <= _STRAY_ROWS)
+            & (pl.col("sized") > 0)
+            & (pl.col("rows").filter(pl.col("rows") > _STRAY_ROWS).min() >= _FULL_ROWS)
+        ),
+    }
+    is_open = ~plots["first_row"].is_in(plan.options.confirm)
+    for fault, is_odd in faults.items():
+        is_odd_here = plots.select(is_odd.fill_null(False)).to_series() & is_open
+        if len(odd := plots.filter(is_odd_here)):
+            is_open &= ~is_odd_here
+            rows = odd["first_row"].to_list()
+            others = say("So do the plots that begin on {rows}.", rows=rows_named(rows[1:])) if rows[1:] else ""
+            problem = say("{plot} looks wrong: {fault}.", plot=plot_name(odd.row(0, named=True)), fault=fault)
+            hint = say("Check its area and its units, and correct the file unless it is right.")
+            yield Question(problem, sentences(at_row(rows[0]), others), hint, [confirming(rows)])

@@ -1,75 +1,101 @@
 """A plot file cut down to a row for each area or factor within each plot, and the faults that show in those."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from stemwise.core.errors import DataError
 from stemwise.core.messages import Option, say
-from stemwise.stand.design.visits import CLOCKS
-from stemwise.tables.columns.schema import tree_key
+from stemwise.stand.design.plot_file import CLOCKS
+from stemwise.tables.columns.schema import plot_key, tree_key
+from stemwise.tables.design.spare_cells import hashed
 from stemwise.tables.wording import at_row
 
-_LEAST_COPIES = 3
+_LEAST_COPIES, _MANY_COPIES = 3, 0.4  # rows, and a share of a plot's
 
 
-def part_keys(rows: pl.DataFrame) -> list[str]:
-    """What tells apart the pieces of ground that were each measured once."""
-    return [name for name in ("stratum", "cluster", "plot", "subplot", "visit") if name in rows]
+def plot_parts_of(rows: pl.DataFrame, zero_dbh: Sequence[int]) -> pl.DataFrame:
+    """A row for each area or factor in each plot or subplot at each visit, with counts of its rows.
 
-
-def plot_parts_of(rows: pl.DataFrame) -> pl.DataFrame:
+    For its live trees with a dbh it has the sum of their `weight` (a count or a given expansion), that of weight times
+    `log_dbh` and `squared_dbh`, and their mean `slenderness`. `zero_dbh` are the rows whose dbh was written as 0.
+    """
     is_live, rows = pl.col("status") == "live", _with_repeats(rows)
-    has_dbh, has_height = pl.col("dbh").is_not_null(), pl.col("height").is_not_null()
-    keys = [*part_keys(rows), "plot_area", "baf", "stratum_area", "is_expanded"]
+    dbh, has_height = pl.when(~pl.col("is_outside")).then("dbh"), pl.col("height").is_not_null()
+    has_dbh, weight = dbh.is_not_null(), pl.coalesce("given_expansion", "count", 1.0)
+    keys = [*plot_key(rows), "plot_area", "baf", "stratum_area", "stand_area", "is_expanded"]
     rows = rows.with_columns(
+        dbh=dbh,
         is_expanded=pl.col("given_expansion").is_not_null(),
         blank=is_live & ~has_dbh & ~has_height & ~pl.col("is_set_aside") & (pl.col("count").fill_null(1) <= 1),
         sized=is_live & has_dbh,
         unsized=is_live & ~has_dbh,
         gaps=is_live & has_dbh & ~has_height,
         dead_gaps=(pl.col("status") == "dead") & has_dbh & ~has_height,
+        outside="is_outside",
+        weight=pl.when(is_live & has_dbh).then(weight),
+        first_zero=pl.when(is_live & pl.col("row").is_in(zero_dbh)).then("row"),
+    ).with_columns(
+        log_dbh=pl.col("weight") * pl.col("dbh").log(),
+        squared_dbh=pl.col("weight") * pl.col("dbh") ** 2,
+        slenderness=pl.when("sized").then(pl.col("height") / pl.col("dbh")),
     )
     same = [name for name in keys if not rows[name].ne_missing(rows[name].first()).any()]  # each key slows the grouping
-    plot_parts = rows.group_by([name for name in keys if name not in same] or "is_expanded", maintain_order=True).agg(
-        pl.col("blank", "sized", "unsized", "gaps", "dead_gaps", "repeats", "copies").sum(),
-        *(_time(name, "visit" in rows) for name in CLOCKS if name in rows),
+    parts = rows.group_by([name for name in keys if name not in same] or "is_expanded", maintain_order=True).agg(
+        pl.col("blank", "sized", "unsized", "gaps", "dead_gaps", "outside", "repeats", "copies").sum(),
+        pl.col("weight", "log_dbh", "squared_dbh").sum(),
+        pl.col("slenderness").mean(),
+        pl.col("first_zero").min(),
+        pl.col("forest_share").max(),
+        *(_time(name, "visit" in rows) for name in CLOCKS.values() if name in rows),
         first_row=pl.col("row").min(),
         last_row=pl.col("row").max(),
         rows=pl.len(),
         thinnest=pl.col("dbh").min(),
         thickest=pl.col("dbh").max(),
-        least_each=pl.col("given_expansion").min(),
+        least_expansion=pl.col("given_expansion").min(),
     )
-    plot_parts = plot_parts.with_columns(pl.lit(rows[name].first(), rows.schema[name]).alias(name) for name in same)
-    return plot_parts.select(*keys, pl.exclude(keys))
+    parts = parts.with_columns(pl.lit(rows[name].first(), rows.schema[name]).alias(name) for name in same)
+    return parts.select(*keys, pl.exclude(keys))
+
+
+def numbered(*keys: str) -> pl.Expr:
+    """From 0, in the order in which they come in the file."""
+    return pl.col("first_row").min().over(keys).rank("dense").cast(pl.Int64) - 1
 
 
 def _time(name: str, has_visits: bool) -> pl.Expr:
     """Without visits, an age is the plot's only if every tree has that same one."""
-    cells = pl.col(name)
-    return cells.drop_nulls().first() if has_visits else pl.when(cells.n_unique() == 1).then(cells.first())
+    cells = pl.col(name).drop_nulls()
+    return cells.first() if has_visits else pl.when(pl.col(name).n_unique() == 1).then(cells.first())
 
 
 def _with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """A row that `repeats` a label may be a fork. It `copies` one if it has the same dbh too, or stands apart."""
     if "tree" not in rows:
         return rows.with_columns(repeats=False, copies=False)
-    keys = [rows[name] for name in tree_key(rows) if rows[name].count()]
-    hashes = np.zeros(len(rows), np.uint64)
-    for seed, key in enumerate(keys):
-        hashes = hashes * np.uint64(1_000_003) + key.hash(seed).to_numpy()
+    hashes = hashed([rows[name] for name in tree_key(rows) if rows[name].count()], len(rows)).to_numpy()
     if np.diff(np.sort(hashes)).all():
         return rows.with_columns(repeats=False, copies=False)
     rows = rows.with_columns(label=hashes)
-    label, is_sized = pl.col("label"), pl.col("tree").is_not_null() & pl.col("dbh").is_not_null()
+    label, is_sized = (
+        pl.col("label"),
+        pl.col("tree").is_not_null() & pl.col("dbh").is_not_null() & ~pl.col("is_outside"),
+    )
     rows = rows.with_columns(repeats=is_sized & ~label.is_first_distinct())
     is_no_fork = (label != label.shift()) | (pl.col("dbh") == pl.col("dbh").shift())
+    is_no_fork &= pl.col("row") != pl.col("row").shift()
     return rows.with_columns(copies=pl.col("repeats") & is_no_fork)
 
 
 def check_repeats(plot_parts: pl.DataFrame) -> list[str]:
     """Rows entered twice, or two visits to a plot, would double its figures. Half of its rows are then copies."""
-    if len(doubled := plot_parts.filter(pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= 0.4 * pl.col("rows"))):
+    if len(
+        doubled := plot_parts.filter(
+            pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= _MANY_COPIES * pl.col("rows")
+        )
+    ):
         first = doubled.row(0, named=True)
         named = {"plot": plot_name(first), "count": first["copies"]}
         unnamed = say(
@@ -90,7 +116,7 @@ def check_repeats(plot_parts: pl.DataFrame) -> list[str]:
 
 
 def require_labels(plot_parts: pl.DataFrame) -> None:
-    for name in (name for name in ("stratum", "plot", "visit", "cluster") if name in plot_parts):
+    for name in plot_key(plot_parts):
         if 0 < plot_parts[name].null_count() < len(plot_parts):
             row = plot_parts.filter(pl.col(name).is_null())["first_row"].min()
             problem = say("A tree has no {name!r}.", name=name)
@@ -116,7 +142,9 @@ def check_nesting(plot_parts: pl.DataFrame) -> list[str]:
             at_row(first["first_row"]),
             say("Give each plot one area and its own label. In nested plots, give every tree the area for its size."),
         )
-    return [say("Plots with several areas are taken as nested: each tree counts for its own area.")] * bool(len(nested))
+    if not len(nested):
+        return []
+    return [say("Plots with several areas are taken as nested: each tree counts for its own area.")]
 
 
 def plot_name(plot: dict) -> str:

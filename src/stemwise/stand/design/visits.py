@@ -1,33 +1,37 @@
 """The visits to remeasured plots: their order, their labels and their times."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from stemwise.core.errors import Answer, OptionError, Question, did_you_mean
 from stemwise.core.messages import Option, say
-from stemwise.tables.columns.cells import as_floats
-from stemwise.tables.columns.words import telling_words
-from stemwise.tables.design.dates import ONE_VISIT, as_years
-from stemwise.tables.design.headers import header_kind
-from stemwise.tables.trees import Trees
+from stemwise.stand.design.clocks import times_of
+from stemwise.tables.columns.cells import number_in
+from stemwise.tables.columns.times import ONE_VISIT, as_date, label_order
+from stemwise.tables.options import LATEST, IfPresent
+from stemwise.tables.plan import ReadingPlan
 
-CLOCKS = {"visit_date": ("date", "year"), "visit_age": ("age",)}
-_MONTHS, _ROMAN = {"months", "meses", "monate"}, ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
 _NEW_CAMPAIGN = 0.75  # years with no date at all
 _MOST_ANSWERS = 8
 
 
 @dataclass(frozen=True)
 class Visits:
-    """`labels` are oldest first, if they have an order. `index` gives the place of each thing that a user may type."""
+    """`labels` are oldest first, if they have an order. `index` gives the place of each thing that a user may type.
+
+    The totals are those of the visit at the place `picked`, or else of each plot's latest.
+    """
 
     header: str = ""
     labels: tuple[str, ...] = ()
     is_ordered: bool = True
     index: tuple[tuple[str, int], ...] = ()
+    is_by_age: bool = False  # so that each plot has times of its own
+    picked: int | None = None
+    notes: tuple[str, ...] = ()
 
     def place_of(self, label: object) -> int:
         if not self.labels:
@@ -46,68 +50,85 @@ class Visits:
                 say("The visits in column {header!r} have no order, so the latest is not known.", header=self.header),
                 hint=say("Pick one, or number them."),
                 answers=[
-                    Answer(say("Give the totals of {label!r}.", label=label), Option("visit", label))
+                    Answer(say("Give the totals of {label!r}.", label=label), Option("visit", [label]))
                     for label in self.labels[:_MOST_ANSWERS]
                 ],
             )
 
 
-def clock_headers(read: Trees) -> dict[str, str]:
-    """The columns that may give each visit's date and age."""
-    spare = [h for h in read.plan.all_headers if h in read.table and h not in read.plan.ignored]
-    found = {name: [h for kind in kinds for h in spare if header_kind(h) == kind] for name, kinds in CLOCKS.items()}
-    found = found if "visit" in read.headers else {"visit_age": found["visit_age"]}
-    return {name: own[0] for name, own in found.items() if own and not read.plan.is_fia}
+def with_visits(plot_parts: pl.DataFrame, plan: ReadingPlan) -> tuple[pl.DataFrame, Visits]:
+    """The parts of the visits that are kept, with `visit_index`, `years` and `age`. They have a `sampling_unit`."""
+    chosen = [label for label in plan.options.visit if label != LATEST]
+    dated, visits = _in_order(plot_parts, plan, chosen)
+    kept = {visits.place_of(label) for label in chosen} if len(chosen) > 1 else set(range(len(visits.labels)))
+    kept -= _skipped(visits, plan)
+    if len(kept) < len(visits.labels):
+        if not kept:
+            raise OptionError(say("Every visit is left out."), hint=say("Keep some."))
+        left_out = [label for place, label in enumerate(visits.labels) if place not in kept]
+        dated, visits = _in_order(dated.filter(pl.col("visit_index").is_in(kept)), plan, chosen)
+        visits = replace(visits, notes=(*visits.notes, say("Visits that are left out: {labels!r}.", labels=left_out)))
+    if chosen:
+        visits = replace(visits, picked=max(map(visits.place_of, chosen)))
+    return dated, visits
 
 
-def with_visits(plot_parts: pl.DataFrame, read: Trees) -> tuple[pl.DataFrame, Visits]:
-    """The plot_parts, which have a `sampling_unit`, with `visit_index`, `years` and `age`."""
-    unknown = pl.Series([None] * len(plot_parts), dtype=pl.Float64)
-    clocks, age = clock_headers(read), unknown
-    if "visit_age" in plot_parts:
-        age = _numbers(plot_parts["visit_age"]) / (12 if _MONTHS & {*telling_words(clocks["visit_age"])} else 1)
-    if "visit" not in plot_parts or not plot_parts["visit"].count():
-        return plot_parts.with_columns(visit_index=pl.lit(0, pl.Int64), years=unknown, age=age), Visits()
-    dates, when = as_years(plot_parts["visit"]), _years(plot_parts["visit"])
-    if when is None and "visit_date" in plot_parts:
-        when = _years(plot_parts["visit_date"])
-    plot_parts = plot_parts.with_columns(years=age if when is None else when, age=age)
-    order = _order(plot_parts) if dates is None else _campaigns(plot_parts)
+def _skipped(visits: Visits, plan: ReadingPlan) -> set[int]:
+    """Those of `skip_visit`, and any whose rows were dropped by their label."""
+    dropped = [mark.value for mark in plan.marks if mark.is_drop and mark.header == visits.header]
+    places = set()
+    for label in (*plan.options.skip_visit, *map(IfPresent, dropped)):
+        ends = [number_in(end) for end in label.split(":")]
+        if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
+            places |= {place for name, place in visits.index if ends[0] <= (number_in(name) or np.nan) <= ends[1]}
+        elif not isinstance(label, IfPresent):
+            places.add(visits.place_of(label))
+        else:
+            places |= {place for name, place in visits.index if name.casefold() == label.casefold()}
+    return places
+
+
+def _in_order(plot_parts: pl.DataFrame, plan: ReadingPlan, chosen: Sequence[str]) -> tuple[pl.DataFrame, Visits]:
+    if "visit" in plot_parts and not plot_parts["visit"].count():
+        plot_parts = plot_parts.drop("visit")
+    times = times_of(plot_parts, plan)
+    if "visit" not in plot_parts:
+        undated = plot_parts.with_columns(visit_index=pl.lit(0, pl.Int64), years=times.calendar, age=times.age)
+        return undated, Visits(notes=times.notes)
+    has_calendar = times.calendar.count() > 0
+    plot_parts = plot_parts.with_columns(years=times.calendar if has_calendar else times.age, age=times.age)
+    order = _campaigns(plot_parts) if times.are_dates else _order(plot_parts, times.has_short_years, chosen)
     is_ordered = order is not None
-    order = pl.col("first_row").min().over("visit") if order is None else order
-    plot_parts = plot_parts.with_columns(order=order).with_columns(
-        visit_index=pl.col("order").rank("dense").cast(pl.Int64) - 1
-    )
-    named = plot_parts.sort("visit_index", "years", maintain_order=True).unique(
-        ["visit_index", "visit"], keep="first", maintain_order=True
-    )
-    index = [*named.select("visit", "visit_index").iter_rows()]
-    index += named.select(pl.col("years").cast(pl.Int64).cast(pl.String), "visit_index").rows() * (dates is not None)
-    labels = tuple(named.unique("visit_index", keep="first", maintain_order=True)["visit"])
-    return plot_parts, Visits(read.headers["visit"], labels, is_ordered, tuple(index))
+    plot_parts = plot_parts.with_columns(order=pl.col("first_row").min().over("visit") if order is None else order)
+    plot_parts = plot_parts.with_columns(visit_index=pl.col("order").rank("dense").cast(pl.Int64) - 1).drop("order")
+    named = plot_parts.sort("visit_index", "years", maintain_order=True)
+    named = named.unique(["visit_index", "visit"], keep="first", maintain_order=True)
+    index = named.select("visit", "visit_index").rows()
+    if times.are_dates:
+        index += named.select(pl.col("years").cast(pl.Int64).cast(pl.String), "visit_index").rows()
+    firsts = named.unique("visit_index", keep="first", maintain_order=True)
+    labels = tuple(firsts["visit"])
+    if times.are_dates and plan.options.date_order:  # labels that needed an option are given so as to need none
+        labels = tuple(map(as_date, firsts["years"]))
+    elif times.has_short_years:
+        labels = tuple(f"{year:g}" for year in firsts["years"])
+    index += [(label, place) for place, label in enumerate(labels)]
+    is_by_age = plan.header("visit") == plan.clocks.get("age")
+    return plot_parts, Visits(plan.headers["visit"], labels, is_ordered, tuple(index), is_by_age, notes=times.notes)
 
 
-def _numbers(cells: pl.Series) -> pl.Series:
-    return as_floats(cells).fill_nan(None)
-
-
-def _years(cells: pl.Series) -> pl.Series | None:
-    numbers = _numbers(cells)
-    return numbers if numbers.count() == cells.count() and numbers.is_between(1800, 2200).all() else as_years(cells)
-
-
-def _order(plot_parts: pl.DataFrame) -> pl.Series | pl.Expr | None:
-    """By the labels' own numbers, as in 2, 'II' or 'M2', and else by their dates or ages."""
-    if not (numbers := _numbers(plot_parts["visit"])).has_nulls():
-        return numbers
+def _order(plot_parts: pl.DataFrame, are_short_years: bool, chosen: Sequence[str]) -> pl.Series | pl.Expr | None:
+    """By the labels' own numbers; or by their times, where they have none or are years; or as they were chosen."""
     labels = plot_parts["visit"].unique().to_list()
-    parts = {label: re.findall(r"\d{1,9}", label) for label in labels}
-    places = {label: int(own[0]) for label, own in parts.items() if len(own) == 1}
-    places |= {label: _ROMAN.index(label.lower()) for label in labels if label.lower() in _ROMAN}
-    if len(set(places.values())) == len(labels):
-        return plot_parts["visit"].replace_strict(places)
     times = plot_parts.group_by("visit").agg(pl.col("years").mean())["years"]
-    return None if times.has_nulls() or not times.is_unique().all() else pl.col("years").mean().over("visit")
+    has_times = not times.has_nulls() and times.is_unique().all()
+    places = label_order(labels)
+    if has_times and (places is None or are_short_years):
+        return pl.col("years").mean().over("visit")
+    if places is None and len(chosen) > 1:
+        turns = [label.casefold() for label in chosen]
+        places = {label: turns.index(label.casefold()) if label.casefold() in turns else -1 for label in labels}
+    return None if places is None else plot_parts["visit"].replace_strict(places, return_dtype=pl.Float64)
 
 
 def _campaigns(plot_parts: pl.DataFrame) -> pl.Series:

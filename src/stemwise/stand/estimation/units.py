@@ -12,14 +12,7 @@ def estimation_units(layout: PlotLayout) -> pl.DataFrame:
 
     A stratum with no stands counts as one. Stands are numbered by stratum, and those of the totals come first.
     """
-    units = layout.plots
-    if "size" not in units:  # SHIM
-        units = units.with_columns(
-            size=pl.col("parts"), stand=pl.lit(None, pl.String), stand_area=pl.lit(None, pl.Float64), forest_share=1.0
-        )
-    units = with_periods(
-        units.with_columns(pl.col("size").cast(pl.Float64)), getattr(layout.calendar, "is_by_age", False)
-    )
+    units = with_periods(layout.plots, layout.calendar.is_by_age)
     stand = ("stratum_index", "stand")
     order = pl.struct(~pl.col("is_counted").any().over(stand), "stratum_index", pl.col("unit_index").min().over(stand))
     units = units.with_columns(

@@ -1,6 +1,7 @@
 """The first step: open the models and the tables, and settle the design. Every question is asked here."""
 
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from stemwise.stand.plot_volumes import PlotVolumes
 from stemwise.stand.steps.request import Request
 from stemwise.store import load
 from stemwise.tables.any_table import TableLike
+from stemwise.tables.asking import in_one_round
 from stemwise.tables.options import ReadKeywords
 from stemwise.tables.side_tables import open_side_tables
 
@@ -53,6 +55,10 @@ class Cruise:
 
 
 def read_cruise(trees: TableLike, request: Request, reading: ReadKeywords) -> Cruise:
+    return in_one_round(partial(_read, trees, request), reading)
+
+
+def _read(trees: TableLike, request: Request, reading: ReadKeywords) -> Cruise:
     height, products = request.height, request.products
     if isinstance(height, str | PathLike):
         from stemwise.height.model import HeightModel
@@ -66,6 +72,9 @@ def read_cruise(trees: TableLike, request: Request, reading: ReadKeywords) -> Cr
     reading, (measured, defects) = open_side_tables(reading, request.measured, request.defects)
     file, layout = read_layout(trees, models, reading)
     every_visit = layout.every_visit() if layout.visits and layout.is_ordered else layout
+    if isinstance(models, PlotVolumes):
+        for rows in file.rows():
+            models.placed(every_visit, rows)  # which asks what the volumes are for
     return Cruise(
         file=file,
         layout=layout,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from itertools import product
 
 import numpy as np
 
@@ -10,24 +9,41 @@ from stemwise.core.arrays import FloatArray
 from stemwise.core.errors import Answer, Question
 from stemwise.core.messages import Option, say, say_count
 from stemwise.core.units import UNITS, conversion, imperial_unit, is_imperial, symbol
-from stemwise.tables.columns.schema import TREES
-from stemwise.tables.plan import Assumed, ReadingPlan
+from stemwise.tables.columns.schema import AREAS, TREES
+from stemwise.tables.plan import BREAST_HEIGHT, Assumed, ReadingPlan
 from stemwise.tables.wording import FRAME
 
 _FEWEST = 5  # in a data frame, an odd tree or two may be meant; in a file, a wrong unit is likelier
 _LIKELY_PAIRS = [("mm", "m"), ("in", "ft"), ("cm", "dm"), ("cm", "ft"), ("cm", "cm"), ("mm", "dm"), ("m", "m")]
 _LIKELY_PAIRS += [("mm", "cm"), ("cm", "m"), ("mm", "mm"), ("dm", "m")]
 
-_SLENDEREST = 1.8  # m above breast height for each cm. The median tree of a fast clone reaches 1.7
-_THICKEST = 80  # cm, of the median tree, where no height bears it out
-_AREAS = (("plot_area", "m2", 2, math.inf, "ha"), ("stratum_area", "ha", 0, 200_000, "m2"))
+_SAMPLE = 5_000  # rows
+
+# Each of these limits can only raise a question. They are for the median tree, in cm and m.
+_THINNEST, _THICKEST_ALONE, _TALLEST_ALONE = 0.7, 130, 75  # where the table has only one of the two sizes
+_THICKEST_KNOWN, _TALLEST_KNOWN = 200, 80
+_USUAL_SIZE, _USUAL_TALLEST = 20, 45
+_SAPLING, _VETERAN = 8, 60
+_STOUTEST, _STOUTEST_VETERAN = 0.08, 0.2  # m above breast height for each cm
+_SLENDEREST_KNOWN, _SLENDEREST_GIANT = 3.0, 1.6
+_SLENDEREST, _SLENDER_FROM = 1.8, 10  # the median tree of a fast clone reaches 1.7
+_THICKEST = 80  # where no height bears it out
+_THICKEST_FEW, _FEW = 200, 0.02  # likewise, of this share of the trees
+_MOST_BARK = 0.18  # of the diameter
+_AREAS = (  # the least and most in their own unit, and the unit that is then likelier
+    ("plot_area", "m2", 2, math.inf, ("ha", "ac")),
+    ("stratum_area", "ha", 0, 5_000, ("m2",)),
+    ("stand_area", "ha", 0, 1_000, ("m2",)),
+)
+_ONE_UNIT = (0.45, 1.8)  # a section's size over its tree's, if both are in one unit
+_MENDED = (0.65, 1.4)  # such a ratio over the usual one, in a unit that is worth offering
 
 
 def require_plausible(values: Mapping[str, FloatArray], plan: ReadingPlan, are_stems: bool) -> None:
     """`values` are in cm, m, m2 and ha, by standard name."""
     assumed = plan.assumed
     assumed = {"dbh": assumed["d"]} | assumed if "d" in assumed else assumed  # dbh may be a section's diameter
-    step = 1 + len(next(iter(values.values()), ())) // 5000
+    step = 1 + len(next(iter(values.values()), ())) // _SAMPLE
     sample = {name: column[::step] for name, column in values.items()}
     _require_tree_sizes(sample, assumed, _FEWEST if plan.source == FRAME else 1)
     _require_one_system(plan)
@@ -38,10 +54,10 @@ def require_plausible(values: Mapping[str, FloatArray], plan: ReadingPlan, are_s
         _require_ratio(sample, assumed, name, "dbh", (0.5, 2.0) if are_stems else (0.06, 4.0), usual=1.05)
     _require_ratio(sample, assumed, "h", "height", (0.1, 1.8) if are_stems else (0.0, 6.0), usual=0.85)
     for name, inside, low, high, likely in _AREAS:
-        typical = _quantile(sample[name], fewest=1) if name in sample and not assumed[name].is_confirmed else None
+        typical = _quantile(sample[name], fewest=1) if name in sample and name in plan.bare else None
         if typical and not low <= typical <= high:
             problem = say("{found}, which is not likely.", found=_typically(assumed[name].header, typical, inside))
-            raise _wrong_unit(problem, [{name: likely}], assumed, name)
+            raise _wrong_unit(problem, [{name: unit} for unit in likely], assumed, name)
     is_open = {"bark", "d"} <= sample.keys() and not assumed["bark"].is_confirmed
     if is_open and (share := unlikely_bark_share(sample["bark"], sample["d"])):
         header, unit, _ = assumed["bark"]
@@ -51,11 +67,16 @@ def require_plausible(values: Mapping[str, FloatArray], plan: ReadingPlan, are_s
         raise _wrong_unit(problem, [{"bark": "mm"}], assumed, "bark")
 
 
+def usual_height(dbh: FloatArray) -> FloatArray:
+    """Of the world's forest trees, to within about a third; in m, for a dbh in cm."""
+    return BREAST_HEIGHT + 19 * (dbh / 25) ** 0.6
+
+
 def unlikely_bark_share(bark: FloatArray, d: FloatArray) -> float | None:
     """The typical thickness of bark as a share of the diameter, if that is too much to be true."""
     with np.errstate(all="ignore"):
         share = _quantile(bark / d, fewest=1)
-    return share if share and share > 0.18 else None
+    return share if share and share > _MOST_BARK else None
 
 
 def _quantile(values: FloatArray, share: float = 0.5, fewest: int = _FEWEST) -> float | None:
@@ -69,10 +90,21 @@ def _quantile(values: FloatArray, share: float = 0.5, fewest: int = _FEWEST) -> 
 def _is_a_forest(dbh: float | None, height: float | None) -> bool:
     """Whether a median dbh [cm] and height [m] could be those of a sample of trees."""
     if dbh is None or height is None:
-        return (dbh is None or 0.7 <= dbh <= 130) and (height is None or height <= 75)
-    slenderness = (height - 1.3) / dbh
-    lowest = 0.2 if dbh > 60 else 0.08 if dbh > 8 else -math.inf
-    return dbh <= 200 and height <= 80 and lowest <= slenderness <= (3.0 if height < 45 else 1.6)
+        return (dbh is None or _THINNEST <= dbh <= _THICKEST_ALONE) and (height is None or height <= _TALLEST_ALONE)
+    if dbh > _THICKEST_KNOWN or height > _TALLEST_KNOWN:
+        return False
+    stoutest = -math.inf
+    if dbh > _SAPLING:
+        stoutest = _STOUTEST_VETERAN if dbh > _VETERAN else _STOUTEST
+    slenderest = _SLENDEREST_KNOWN if height < _USUAL_TALLEST else _SLENDEREST_GIANT
+    return stoutest <= (height - BREAST_HEIGHT) / dbh <= slenderest
+
+
+def _oddness(dbh: float | None, height: float | None) -> float:
+    """How far a median tree is from a usual one, to offer the likeliest units first."""
+    if dbh is None or height is None:
+        return abs(math.log((dbh or height or 0) / _USUAL_SIZE))
+    return abs(math.log(height / usual_height(np.array(dbh)))) + abs(math.log(dbh / _USUAL_SIZE)) / 2
 
 
 def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, Assumed], fewest: int) -> None:
@@ -83,13 +115,19 @@ def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, 
     written = {name: (typical[name] or 0) / conversion(unit, TREES[name].unit) for name, unit in units.items()}
     found = [_typically(assumed[name].header, size, assumed[name].unit) for name, size in written.items()]
     problem = say("{found}, which is not likely for trees.", found=found)
-    for tallest, pair in product((45, math.inf), _LIKELY_PAIRS):  # a usual forest is likelier than one of giants
+    fitting: dict[tuple[tuple[str, str], ...], float] = {}  # how unusual the trees would be in each
+    doubted: list[str] = []
+    for pair in _LIKELY_PAIRS:
         units = {name: u for name, u in zip(typical, pair) if name in written and not assumed[name].is_confirmed}
         sizes = typical | {name: written[name] * conversion(unit, TREES[name].unit) for name, unit in units.items()}
-        if _is_a_forest(*sizes.values()) and (sizes["height"] or 0) <= tallest:
+        if _is_a_forest(*sizes.values()):
             changed = [name for name, unit in units.items() if unit != assumed[name].unit]
             named = units if any(map(is_imperial, units.values())) else changed
-            raise _wrong_unit(problem, [{_family(name, sample): units[name] for name in named}], assumed, *changed)
+            fitting.setdefault(tuple((_family(name, sample), units[name]) for name in named), _oddness(*sizes.values()))
+            doubted += changed
+    if fitting:
+        likely = [dict(units) for units in sorted(fitting, key=fitting.__getitem__)]
+        raise _wrong_unit(problem, likely, assumed, *sorted(set(doubted)))
     if not any(assumed[name].is_confirmed for name in written):
         raise _wrong_unit(problem, [], assumed, *written)
 
@@ -104,6 +142,17 @@ def _require_one_system(plan: ReadingPlan) -> None:
             problem = say("The trees are in inches or feet, and {header!r} names no unit.", header=plan.header(name))
             choices = (imperial_unit(units[name]), units[name])
             raise Question(problem, answers=[unit_answer({name: unit}) for unit in choices])
+    if "dbh" in plan.bare and not plan.is_imperial:
+        for name, column in (plan.assumed | dict(plan.further)).items():
+            if name in (*AREAS, "expansion", "baf", "radius") and is_imperial(column.unit):
+                named = {"other": column.header, "header": plan.header("dbh")}
+                problem = say("{other!r} is in acres or feet, and {header!r} names no unit.", **named)
+                raise Question(problem, answers=[imperial_trees(plan), unit_answer({"dbh": "cm"})])
+
+
+def imperial_trees(plan: ReadingPlan) -> Answer:
+    """Inches, and feet for a height that names no unit."""
+    return unit_answer({"dbh": "in", "height": "ft"} if "height" in plan.bare else {"dbh": "in"})
 
 
 def _require_usual_sizes(sample: Mapping[str, FloatArray], plan: ReadingPlan, assumed: Mapping[str, Assumed]) -> None:
@@ -114,9 +163,15 @@ def _require_usual_sizes(sample: Mapping[str, FloatArray], plan: ReadingPlan, as
     positive_dbh = np.where(sample["dbh"] > 0, sample["dbh"], np.nan)
     diameters, heights, typical = _family("dbh", sample), _family("height", sample), _quantile(height, fewest=1)
     found = [_typically(plan.header("dbh"), dbh, "cm")]
+    largest = _quantile(sample["dbh"], 1 - _FEW) or 0
     if not typical and dbh > _THICKEST:
         likely = [{diameters: "mm"}]
-    elif typical and typical >= 10 and (_quantile((height - 1.3) / positive_dbh) or 0) > _SLENDEREST:
+    elif not typical and largest > _THICKEST_FEW:
+        found = [say("{header!r} often reaches {size:,.0f} cm", header=plan.header("dbh"), size=largest)]
+        likely = [{diameters: "mm"}]
+    elif (
+        typical and typical >= _SLENDER_FROM and (_quantile((height - BREAST_HEIGHT) / positive_dbh) or 0) > _SLENDEREST
+    ):
         found.append(_typically(plan.header("height"), typical, "m"))
         likely = [{diameters: "in", heights: assumed["height"].unit}]
         likely += [{diameters: unit, heights: "ft"} for unit in ("in", "cm") if "height" in plan.bare]
@@ -133,7 +188,7 @@ def _family(name: str, sample: Mapping[str, FloatArray]) -> str:
     """The word for a unit that also covers the section's column, where that is in the same unit as the tree's."""
     section, family = ("h", "heights") if name == "height" else ("d" if "d" in sample else "d_ub", "diameters")
     ratio = _upper_ratio(sample, section, name)
-    return family if ratio and 0.45 < ratio < 1.8 else name
+    return family if ratio and _ONE_UNIT[0] < ratio < _ONE_UNIT[1] else name
 
 
 def _upper_ratio(sample: Mapping[str, FloatArray], part: str, whole: str) -> float | None:
@@ -161,7 +216,7 @@ def _require_ratio(
         changes.append((whole, "in", ratio * conversion(assumed[whole].unit, "in")))
     name, unit, mended = min(changes, key=lambda change: abs(math.log(change[2] / usual + 1e-300)))
     likely = {name: unit} | ({part: assumed[part].unit} if name == whole else {})
-    raise _wrong_unit(problem, [likely] if 0.65 < mended / usual < 1.4 else [], assumed, part)
+    raise _wrong_unit(problem, [likely] if _MENDED[0] < mended / usual < _MENDED[1] else [], assumed, part)
 
 
 def unit_answer(units: Mapping[str, str]) -> Answer:

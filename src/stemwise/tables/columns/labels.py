@@ -13,7 +13,7 @@ from stemwise.tables.columns.words import vocabulary, words
 from stemwise.tables.layout.row_groups import changes, last_marked
 from stemwise.tables.wording import first_few
 
-_LEADING_ZEROS = r"(^|[^\d.,])0+(\d)"  # not those of 1.05
+LEADING_ZEROS = r"(^|[^\d.,])0+(\d)"  # not those of 1.05
 _REMEMBERED = 500_000  # spellings of a column, so that a stream of ever new labels fits in memory
 _NONE_YET = pl.DataFrame(schema=dict.fromkeys(("label", "key"), pl.String))
 
@@ -52,7 +52,7 @@ class Spellings:
         typed = as_labels(written)
         key = typed.map_elements(species_key, pl.String) if are_species else typed.str.to_lowercase()
         if self._leading_zeros == "drop":
-            key = key.str.replace_all(_LEADING_ZEROS, "$1$2")
+            key = key.str.replace_all(LEADING_ZEROS, "$1$2")
         known = self._seen.get((cells.name, are_species), _NONE_YET)
         every = pl.concat([known.head(_REMEMBERED), pl.DataFrame({"label": typed, "key": key})])
         first = self._seen[cells.name, are_species] = every.filter(pl.col("key").is_first_distinct())
@@ -63,9 +63,9 @@ class Spellings:
     def require_plain_zeros(self, labels: pl.Series, within: list[pl.Series]) -> None:
         """2 and 02 may be one plot or two. They cannot be confused where the labels `within` which they lie differ."""
         seen = self._seen.get((labels.name, False), _NONE_YET)["label"]
-        if self._leading_zeros or not seen.str.contains(_LEADING_ZEROS).any():
+        if self._leading_zeros or not seen.str.contains(LEADING_ZEROS).any():
             return
-        bare = pl.col("label").str.to_lowercase().str.replace_all(_LEADING_ZEROS, "$1$2")
+        bare = pl.col("label").str.to_lowercase().str.replace_all(LEADING_ZEROS, "$1$2")
         rows = seen.to_frame().filter(bare.is_duplicated())
         scopes = {f"scope{place}": scope for place, scope in enumerate(within)}
         if len(rows) and scopes:

@@ -8,17 +8,18 @@ import polars as pl
 
 from stemwise.core.arrays import BoolArray, FloatArray
 from stemwise.core.messages import Option, say
-from stemwise.tables.any_table import PlainTable
 from stemwise.tables.checks.faults import Faults, sized
 from stemwise.tables.checks.likely_units import require_plausible
 from stemwise.tables.columns.cells import MISSING_CODES
 from stemwise.tables.columns.guesses import ONCE_FOR_EACH
-from stemwise.tables.columns.schema import LABELS, MEASURED, STANDARD, TREE_KEY, TREES, column_conversion
+from stemwise.tables.columns.schema import LABELS, MEASURED, STANDARD, TREE_KEY, TREES, WHY_NOT_LIVE, column_conversion
 from stemwise.tables.columns.words import distinct
 from stemwise.tables.layout.row_groups import changes, last_marked
-from stemwise.tables.plan import ReadingPlan
+from stemwise.tables.plain_table import PLANNED_ROWS, PlainTable
+from stemwise.tables.plan import BREAST_HEIGHT, ReadingPlan
 
 _UNMEASURED_CODES = (-9, *MISSING_CODES)
+_ALSO_CARRIED = ("visit", "stand", "cluster", "subplot")
 
 
 @dataclass(slots=True)
@@ -30,13 +31,15 @@ class Columns:
     values: dict[str, FloatArray]
     faults: Faults
     notes: list[str] = field(default_factory=list)
+    zero_dbh: BoolArray | None = None  # the rows whose dbh was written as 0
 
     def frame(self, table: PlainTable) -> pl.DataFrame:
         """The standard columns, then the table's other columns as they were, then `row`."""
         found = self.labels | {n: pl.Series(v, nan_to_null=True) for n, v in self.values.items() if n in STANDARD}
-        standard = [found[name].alias(name) for name in (*STANDARD, "status_code") if name in found]
+        standard = [found[name].alias(name) for name in (*STANDARD, "status_code", *WHY_NOT_LIVE) if name in found]
         used = {c[-1].header for n, c in self.plan.columns.items() if n in LABELS or (n in STANDARD and len(c) == 1)}
-        used -= {self.plan.header("visit")} - {"visit"}  # a year or an age may be a model's input too
+        # These keep their own headers too: a year or an age may be a model's input.
+        used -= {self.plan.header(name) for name in _ALSO_CARRIED if self.plan.header(name) != name}
         others = [column for column in table.table.get_columns() if column.name not in used]
         named_otherwise = (name for name, header in self.plan.options.columns.items() if header != name)
         reserved = {"row", *(column.name for column in standard), *named_otherwise, *(TREES.keys() & self.plan.ignored)}
@@ -71,7 +74,8 @@ class ColumnReader:
                 self._last_scope[header] = scope[-1] if len(scope) else ""
                 labels[role] = (scope + "/" + labels[role]).alias(labels[role].name)
         if not self.rows_read:
-            require_plausible(columns.values, plan, self._are_stems)
+            first_rows = {name: values[:PLANNED_ROWS] for name, values in columns.values.items()}
+            require_plausible(first_rows, plan, self._are_stems)
         self.rows_read += len(table.rows)
         for name in columns.values:
             _empty_impossible(name, columns)
@@ -83,10 +87,11 @@ class ColumnReader:
         read: dict[str, tuple[str, str]] = {}
         for role, parts in self.plan.columns.items():
             headers = [part.header for part in parts]
-            is_mean = role not in LABELS and len(parts) > 1
+            is_mean = not TREES[role].is_text and len(parts) > 1
             read[role] = say("mean of {headers}", headers=headers) if is_mean else "/".join(headers), parts[0].unit
-        level = self.plan.breast_height
-        return table.description(read, *[say("breast height {height:g} m", height=level)] * (level != 1.3))
+        if self.plan.breast_height == BREAST_HEIGHT:
+            return table.description(read)
+        return table.description(read, say("breast height {height:g} m", height=self.plan.breast_height))
 
     def _values(self, table: PlainTable, role: str, faults: Faults) -> FloatArray:
         column, parts, option = MEASURED[role], [], Option("columns", {role: "HEADER"})
@@ -144,7 +149,10 @@ def _empty_impossible(name: str, columns: Columns) -> None:
     values[(values < 0) | (values > column.largest)] = np.nan
     if column.zero_is_empty and (zero := values == 0).any():
         values[zero] = np.nan
-        columns.notes += [say("A zero in {header!r} is taken as not measured.", header=header)] * (name != "bark")
+        if name == "dbh":
+            columns.zero_dbh = zero
+        if name != "bark":
+            columns.notes.append(say("A zero in {header!r} is taken as not measured.", header=header))
 
 
 def _derive(values: dict[str, FloatArray], bark_sides: int) -> None:

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from stemwise.core.errors import DataError, OptionError, require_choice
+from stemwise.core.errors import Answer, DataError, OptionError, Question, require_choice
 from stemwise.core.messages import AnyOf, Option, say, sentences
 from stemwise.tables.any_table import PlainTable
-from stemwise.tables.columns.schema import LABELS, TREES
+from stemwise.tables.columns.schema import AREAS, LABELS, TREES
 from stemwise.tables.columns.words import header_key, matching, meanings, split_header
 from stemwise.tables.layout.row_groups import first_rows
 from stemwise.tables.options import IfPresent, ReadOptions
@@ -18,7 +18,10 @@ from stemwise.tables.wording import first_few
 Headers = tuple[str, ...]  # one column; crossed measurements, which are averaged; or labels, which are joined
 Roles = dict[str, Headers]
 
-_BY_PREFERENCE = (*LABELS, "plot_area", "stratum_area")
+_BY_PREFERENCE = (*LABELS, *AREAS)
+_JOINED = ("tree", "plot", "stratum", "stand", "cluster", "visit", "forks")
+_LONGEST_SYMBOL = 2  # letters: 'h' and 'Ht' are symbols, and 'alt' is a word
+_LATER_ROWS = 0.4  # with a smaller share of rows after their tree's first, trees have single rows
 _SECTION_ROLE = {"dbh": "d", "height": "h"}
 _CROSSED = (("1", "2", "3"), ("a", "b", "c"), ("ns", "ew", ""), ("ns", "ow", ""), ("ns", "lo", ""), ("ns", "eo", ""))
 _CAN_BE_CROSSED = ("dbh", "d", "d_ub", "bark", "single_bark", "double_bark")
@@ -35,8 +38,8 @@ _MEANING = {
 
 def assign_roles(table: PlainTable, given: Mapping[str, str], along_stem: bool, ignored: Headers = ()) -> Roles:
     """The headers for each standard name. `along_stem` says that rows are expected to be sections, not trees."""
-    given = {r: h for r, h in given.items() if not isinstance(h, IfPresent) or (r in TREES and table.has(h))}
-    roles = {role: _given_headers(table, role, str(theirs)) for role, theirs in given.items()}
+    table = table.head()
+    roles = {role: _given_headers(table, role, theirs) for role, theirs in _present(table, given).items()}
     taken = {header for headers in (*roles.values(), ignored) for header in headers}
     named, weak, unsettled = _candidates(tuple(header for header in table.table.columns if header not in taken))
     for role, candidates in named.items():
@@ -58,19 +61,20 @@ def assign_roles(table: PlainTable, given: Mapping[str, str], along_stem: bool, 
     for role, candidates in weak.items():
         if role not in roles and (along_stem or role != "section_length"):
             roles[role] = _preferred(role, candidates)
-    return _without_redundant(table, {role: headers for role, headers in roles.items() if headers})
+    roles = _with_lone_stands({role: headers for role, headers in roles.items() if headers})
+    return _without_redundant(table, roles)
 
 
 def only_synonym(table: PlainTable, role: str) -> str | None:
     """The one header that stands for a standard name, if there is just one. A bare letter is too unsure."""
     named, weak, unsettled = _candidates(tuple(table.table.columns))
-    words = [headers for headers in unsettled.get(role, ()) if len(split_header(headers[0])[0]) > 2]
+    words = [headers for headers in unsettled.get(role, ()) if _is_word(headers)]
     found = [header for headers in named.get(role) or weak.get(role) or words for header in headers]
     return found[0] if len(found) == 1 else None
 
 
 def ignored_headers(table: PlainTable, options: ReadOptions) -> Headers:
-    return tuple(map(table.header, options.ignore))
+    return tuple(table.header(name) for name in options.ignore if not isinstance(name, IfPresent) or table.find(name))
 
 
 def further_roles(table: PlainTable, roles: Roles, options: ReadOptions) -> Roles:
@@ -79,7 +83,8 @@ def further_roles(table: PlainTable, roles: Roles, options: ReadOptions) -> Role
     taken.update(ignored_headers(table, options))
     found = matching({h: header_key(h) for h in table.table.columns if h not in taken}, meanings("further_headers"))
     fitting = {role: [h for h in found[role] if TREES[role].unit or not split_header(h)[1]] for role in found}
-    return {r: (r if r in own else own[0],) for r, own in fitting.items() if own and r not in options.columns}
+    named = _present(table, options.columns)
+    return {role: (role if role in own else own[0],) for role, own in fitting.items() if own and role not in named}
 
 
 def missing_column(role: str, source: str, headers: Sequence[str], also: str = "") -> DataError:
@@ -91,13 +96,37 @@ def missing_column(role: str, source: str, headers: Sequence[str], also: str = "
     )
 
 
+def _present(table: PlainTable, given: Mapping[str, str]) -> dict[str, str]:
+    """Without the entries that are meant for other tables."""
+    present = {}
+    for role, theirs in given.items():
+        if not isinstance(theirs, IfPresent):
+            present[role] = str(theirs)
+        elif role in TREES and (found := next(filter(table.has, [theirs, *theirs.split(" | ")]), None)):
+            present[role] = found
+    return present
+
+
+def _is_word(headers: Headers) -> bool:
+    return len(split_header(headers[0])[0]) > _LONGEST_SYMBOL
+
+
+def _with_lone_stands(roles: Roles) -> Roles:
+    """Stands lie within strata. Where there are no others, they are the strata."""
+    if "stand" in roles and "stratum" not in roles:
+        roles["stratum"] = roles.pop("stand")
+    if "stand_area" in roles and "stand" not in roles:
+        roles.setdefault("stratum_area", roles.pop("stand_area"))
+    return roles
+
+
 def _given_headers(table: PlainTable, role: str, theirs: str) -> Headers:
     require_choice(say("standard column"), role, TREES)
     if not theirs:
         return ()
     parts = [theirs] if table.find(theirs) else theirs.split("+")
-    if len(parts) > 1 and role not in (*_CAN_BE_CROSSED, "tree", "plot", "stratum", "visit"):
-        raise OptionError(say("Only diameters, bark, tree, plot, stratum and visit can take several columns."))
+    if len(parts) > 1 and role not in (*_CAN_BE_CROSSED, *_JOINED):
+        raise OptionError(say("Only diameters, bark and the labels of trees and plots can take several columns."))
     return tuple(table.header(part.strip()) for part in parts)
 
 
@@ -125,16 +154,21 @@ def _preferred(role: str, candidates: list[Headers]) -> Headers:
     return candidates[0]
 
 
-def _undecided(candidates: list[Headers], roles: list[str]) -> DataError:
+def _undecided(candidates: list[Headers], roles: list[str]) -> Question:
     headers, meant = ["+".join(each) for each in candidates], AnyOf([_MEANING.get(role, role) for role in roles])
-    hint = say("Say which, as in {option}.", option=Option("columns", dict(zip(roles, headers))))
-    return DataError(say("Cannot tell which of {headers!r} is {meaning}.", headers=headers, meaning=meant), hint=hint)
+    answers = []
+    for header in headers:
+        in_turn = [header, *(other for other in headers if other != header)]
+        answers.append(Answer(say("It is {header!r}.", header=header), Option("columns", dict(zip(roles, in_turn)))))
+    problem = say("Cannot tell which of {headers!r} is {meaning}.", headers=headers, meaning=meant)
+    return Question(problem, answers=answers)
 
 
 def _settle_area(table: PlainTable, roles: Roles, candidates: list[Headers]) -> None:
     """A bare 'area' is the stratum's beside a plot area, and the plot's if it is in square metres."""
     if candidates and "plot_area" in roles:
-        roles.setdefault("stratum_area", candidates[0])
+        if "stand_area" not in roles or {"stand", "stratum"} <= roles.keys():
+            roles.setdefault("stratum_area", candidates[0])
     elif candidates and table.unit(candidates[0][0]) in ("m2", "ft2"):
         roles["plot_area"] = candidates[0]
 
@@ -149,7 +183,7 @@ def _settle_sizes(table: PlainTable, roles: Roles, whole: str, candidates: list[
     if not candidates or not free:
         return
     if free == [section] and not along_stem:
-        candidates = [headers for headers in candidates if headers != (whole,) and len(split_header(headers[0])[0]) < 3]
+        candidates = [headers for headers in candidates if headers != (whole,) and not _is_word(headers)]
     if len(free) == 1 and len(candidates) == 1:
         roles[free[0]] = candidates[0]
         return
@@ -158,9 +192,8 @@ def _settle_sizes(table: PlainTable, roles: Roles, whole: str, candidates: list[
         return
     varies = {headers: _varies_within_trees(table, roles, headers[0]) for headers in candidates}
     if None in varies.values():
-        is_word = {headers: len(split_header(headers[0])[0]) > 2 for headers in candidates}
         alone = along_stem and candidates != [(whole,)] and "section_length" not in roles
-        varies = {headers: alone if len(candidates) == 1 else not is_word[headers] for headers in candidates}
+        varies = {headers: alone if len(candidates) == 1 else not _is_word(headers) for headers in candidates}
     for role in free:
         fitting = [headers for headers in candidates if varies[headers] == (role == section)]
         if len(fitting) > 1:
@@ -181,22 +214,22 @@ def _grow_together(table: PlainTable, roles: Roles, unsettled: Mapping[str, list
     if steps[0] is None or steps[1] is None:
         return False
     together = steps[0] * steps[1]
-    return bool((together > 0).sum() > (together < 0).sum() and (steps[0] != 0).sum() > 0.5 * len(together))
+    return bool((together > 0).sum() > (together < 0).sum() and 2 * (steps[0] != 0).sum() > len(together))
 
 
 def _varies_within_trees(table: PlainTable, roles: Roles, header: str) -> bool | None:
     """Whether most rows differ from their tree's first; None if trees have single rows, so that it cannot be told."""
     steps = _steps_within_trees(table, roles, header)
-    return None if steps is None else bool((steps != 0).sum() > 0.5 * len(steps))
+    return None if steps is None else bool(2 * (steps != 0).sum() > len(steps))
 
 
 def _steps_within_trees(table: PlainTable, roles: Roles, header: str) -> pl.Series | None:
-    named = [role for role in ("tree", "plot", "stratum", "stem") if roles.get(role)]
+    named = [role for role in ("tree", "plot", "stratum", "stand", "stem") if roles.get(role)]
     if not {"tree", "stem"} & set(named) or not len(table.rows):
         return None
     first = first_rows(*(table.labels(header).forward_fill() for role in named for header in roles[role]))
     later = first != np.arange(len(first))
-    if np.count_nonzero(later) < 0.4 * len(first):
+    if np.count_nonzero(later) < _LATER_ROWS * len(first):
         return None
     values = pl.Series(table.numbers_and_faults(header)[0], nan_to_null=True)
     # Against the row above in the same tree, since tree numbers may restart in a column that is not known.
@@ -208,14 +241,15 @@ def _without_redundant(table: PlainTable, roles: Roles) -> Roles:
     """A column that would only be used to work out another is an ordinary column where that other is given."""
     if "h" in roles and table.unit(roles["h"][0]) == "%":
         roles["h_percent"] = roles.pop("h")
-    needless: Mapping[str, Collection[str]] = {
+    needless: dict[str, Collection[str]] = {
         "girth": ["dbh"],
         "section_girth": ["d"],
         "section_length": ["h", "h_percent"],
         **dict.fromkeys(("bark", "single_bark", "double_bark"), ("d_ub",)),
     }
-    fills_gaps = ["girth"] if {"dbh", "girth"} <= roles.keys() and _fills_gaps(table, roles) else []
-    roles = {r: headers for r, headers in roles.items() if r in fills_gaps or not roles.keys() & needless.get(r, ())}
+    if {"dbh", "girth"} <= roles.keys() and _fills_gaps(table, roles):
+        del needless["girth"]
+    roles = {role: headers for role, headers in roles.items() if not roles.keys() & needless.get(role, ())}
     if "section_length" not in roles:
         roles.pop("section", None)
     if not roles.keys() & {"d", "section_girth"}:

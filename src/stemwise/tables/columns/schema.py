@@ -18,10 +18,15 @@ MAX_HEIGHT, MAX_DBH = 130.0, 1500.0  # m and cm, a little over the largest tree 
 # Labels may restart within any label that comes before them here.
 PLOT_KEY = ("stratum", "stand", "cluster", "plot", "subplot", "visit")
 TREE_KEY = (*PLOT_KEY, "tree", "stem")
-TREE_LABELS = ("stratum", "plot", "visit", "species", "tree", "stem")
-LABELS = ("tree", "plot", "stratum", "species", "stem", "visit", "status")
+TREE_LABELS = (*PLOT_KEY, "species", "tree", "stem")
+LABELS = ("tree", "plot", "stratum", "stand", "cluster", "subplot", "species", "stem", "visit", "status")
 DIAMETERS = ("d", "d_ub")
-STANDARD = (*LABELS[:-1], "dbh", "height", "h", "d", "d_ub", "plot_area", "stratum_area", "status")
+AREAS = ("plot_area", "stratum_area", "stand_area")
+STANDARD = (*LABELS[:-1], "dbh", "height", "h", "d", "d_ub", *AREAS, "status")
+# Worked out beside a status: whether a missing tree was "cut" or is "outside" the sample, and whether its plot is too.
+WHY_NOT_LIVE = ("removal", "is_plot_dropped")
+TIMES = ("date", "year", "age")  # what may tell when a plot was measured, the most exact first
+TIME_UNITS = ("years", "months", "yy")  # the last is a calendar year in two digits
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +81,13 @@ MEASURED = {
     "section": Column("", 1e6),
     **dict.fromkeys(("bark", "single_bark", "double_bark"), _BARK),
     "plot_area": Column("m2", 1e8, zero_is_empty=True),
-    "stratum_area": Column("ha", 1e10, zero_is_empty=True),
+    **dict.fromkeys(("stratum_area", "stand_area"), Column("ha", 1e10, zero_is_empty=True)),
 }
 # Read for a caller that asks. A value that cannot be right is an error.
 FURTHER = {
-    "count": Column(largest=1e9, is_whole=True),
-    **dict.fromkeys(("commercial_height", "broken_height"), replace(_ON_STEM, zero_is_empty=True)),
+    "count": Column(largest=1e9),
+    # An actual height is that of the stem as it stands, which is a broken height only where it is under the height.
+    **dict.fromkeys(("commercial_height", "broken_height", "actual_height"), replace(_ON_STEM, zero_is_empty=True)),
     **dict.fromkeys(("height_sd", "dominant_height", "bottom", "top"), _ON_STEM),
     **dict.fromkeys(("commercial_top", "commercial_top_ub"), Column("cm", 500, ("dbh",), zero_is_empty=True)),
     "dominant_dbh": Column("cm", MAX_DBH, ("dbh",)),
@@ -92,14 +98,16 @@ FURTHER = {
     "wood_density": Column(largest=1500, zero_is_empty=True),  # g/cm3 or kg/m3, told apart by size
     **dict.fromkeys(("defect", "crown_ratio"), Column("%", 100)),
     "decay_class": Column(largest=5, zero_is_empty=True, is_whole=True),
-    **dict.fromkeys(("allows", "grade", "cluster", "subplot"), Column(is_text=True)),
+    **dict.fromkeys(("allows", "grade", "part", "date", "year"), Column(is_text=True)),
+    "forest_share": Column(largest=1),
     "expansion": Column("ha", 1e7, ("dbh",), ratio="1/ha"),
     "baf": Column("ha", 100, ("dbh",), ratio="m2/ha", zero_is_empty=True),
     "radius": Column("m", 1000, ("dbh",), zero_is_empty=True),
 }
-OF_A_DESIGN = ("count", "expansion", "baf", "radius", "cluster", "subplot")
+OF_A_DESIGN = ("count", "expansion", "baf", "radius", "forest_share")
 FLAGS = ("dead", "live")  # columns that add to `status`
-TREES = dict.fromkeys((*LABELS, *FLAGS), Column(is_text=True)) | MEASURED | FURTHER
+# `forks` are columns with the further stems of a forked tree, in the unit of its first.
+TREES = dict.fromkeys((*LABELS, *FLAGS, "forks"), Column(is_text=True)) | MEASURED | FURTHER
 
 
 def plot_key(*tables: pl.DataFrame, across_visits: bool = False) -> list[str]:

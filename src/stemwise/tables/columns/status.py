@@ -1,28 +1,39 @@
-"""Codes for live, dead and missing trees."""
+"""The words and codes for live, dead, missing and cut trees."""
 
 import re
 from collections.abc import Mapping
 
 import polars as pl
 
+from stemwise.core.errors import Answer, Question
 from stemwise.core.messages import Option, say, say_count
 from stemwise.tables.columns.cells import is_missing, number_in
 from stemwise.tables.columns.words import meanings, squeezed, telling_words, vocabulary, words
 from stemwise.tables.wording import first_few
 
+REMOVALS = ("cut", "outside")  # the ways of being missing that the column `removal` tells apart
+SUCH_TREES = {
+    "live": say("These trees are live."),
+    "dead": say("These trees are dead."),
+    "cut": say("These trees were cut."),
+    "missing": say("These trees are missing."),
+    "outside": say("These rows are not in the sample."),
+}
 _INITIALS = ({"l": "live", "d": "dead"}, {"v": "live", "m": "dead"})  # which are plain only as a pair
-_BROKEN_CODES = ["quebrada", "quebrado"]  # under "broken top", crews usually estimate the height before the break
+_LISTED_CODES = 15
 
 
 def is_broken(trees: pl.DataFrame) -> pl.Expr:
     """Trees whose `height` is that of a break, as their code says and no `broken_height` gives it apart."""
     if "status_code" not in trees or "broken_height" in trees:
         return pl.lit(False)
-    return pl.col("status_code").cast(pl.String).str.to_lowercase().is_in(_BROKEN_CODES).fill_null(False)
+    return (
+        pl.col("status_code").cast(pl.String).str.to_lowercase().is_in(words(vocabulary()["broken"])).fill_null(False)
+    )
 
 
 def statuses(codes: pl.Series, given: Mapping[str, str]) -> tuple[pl.Series, tuple[str, ...]]:
-    """Each row's status, and the codes that are not known, whose rows are null. No code means live."""
+    """Each row's meaning, and the codes that are not known, whose rows are null. No code means live."""
     by_option = {str(code).strip().casefold(): status for code, status in given.items()}
     written = codes.drop_nulls().unique().to_list()
     initials = {code.casefold() for code in written if not is_missing(code)}
@@ -46,25 +57,43 @@ def flag_of(cell: str) -> bool | None:
 def status_in(remark: str, sure_only: bool = False) -> str | None:
     """The status that a remark or one of its clauses states: 'dead, leaning' does, and 'dead top' says live."""
     clauses = ["".join(telling_words(clause)) for clause in re.split(r"[,;/(.+]| - ", remark[:200])]
-    known = [c for c in clauses if c in meanings("status") and (not sure_only or c in words(vocabulary()["certain"]))]
-    return min(map(meanings("status").__getitem__, known), key=("dead", "missing", "live").index, default=None)
+    known = [clause for clause in clauses if clause in meanings("status")]
+    if sure_only:
+        known = [clause for clause in known if clause in words(vocabulary()["certain"])]
+    return min(map(meanings("status").__getitem__, known), key=("dead", "cut", "missing", "live").index, default=None)
 
 
-def flagged(role: str, cells: pl.Series, has_size: pl.Series) -> pl.Series:
-    """The status that a column of flags or remarks gives each row, where that is not live."""
-    flags = {cell: flag_of(cell) for cell in cells.drop_nulls().unique() if not is_missing(cell)}
-    status = {c: status_in(c) if f is None else "dead" if f == (role == "dead") else None for c, f in flags.items()}
-    gone = cells.replace_strict(
-        {c: s for c, s in status.items() if s != "live"} | {"": None}, default=None, return_dtype=pl.String
+def loss_words(cells: pl.Series, sure_only: bool = False) -> dict[str, str]:
+    """The cells that say that a tree is dead or gone, each with its meaning."""
+    losses = [word for word, meaning in meanings("status").items() if meaning != "live"]
+    written = cells.drop_nulls().unique(maintain_order=True)
+    letters = written.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[^a-z]", "")
+    found = {cell: status_in(cell, sure_only) for cell in written.filter(letters.str.contains_any(losses))}
+    return {cell: meaning for cell, meaning in found.items() if meaning and meaning != "live" and not is_missing(cell)}
+
+
+def flag_meanings(role: str, cells: pl.Series) -> dict[str, str]:
+    """What the cells of a column of `dead` or `live` flags mean, where that is not live."""
+    found = {}
+    for cell in cells.drop_nulls().unique():
+        flag = flag_of(cell)
+        if flag is None and not is_missing(cell):
+            found[cell] = status_in(cell) or "live"
+        elif flag == (role == "dead"):
+            found[cell] = "dead"
+    return {cell: meaning for cell, meaning in found.items() if meaning != "live"}
+
+
+def code_question(header: str, code: str) -> Question:
+    answers = [Answer(such, Option("status_codes", {code: meaning})) for meaning, such in SUCH_TREES.items()]
+    return Question(
+        say("Unknown status code {code!r} in column {header!r}.", code=code[:40], header=header), answers=answers
     )
-    if role == "live" and False not in flags.values():  # only the live trees are ticked
-        gone = gone.set(cells.is_null() & has_size, "dead")
-    return gone
 
 
 def unknown_codes_message(codes: tuple[str, ...]) -> tuple[str, str]:
     """The problem, and what to do."""
-    listed, option = first_few(codes, 15), Option("status_codes", {codes[0][:30]: "live"})
+    listed, option = first_few(codes, _LISTED_CODES), Option("status_codes", {codes[0][:30]: "live"})
     problem = say_count(
         "Unknown status code: {codes}.", "Unknown status codes: {codes}.", count=len(codes), codes=listed
     )

@@ -1,1 +1,1 @@
-"""What the columns of a plot file that no header names turn out to be, judged by their values."""
+"""The columns of a plot file that no plain header names. Their values may raise a question, and never answer one."""

@@ -1,0 +1,97 @@
+"""Dates, years and the labels of visits, as field sheets write them. Times are given in decimal years."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+
+import polars as pl
+
+from stemwise.tables.columns.cells import as_floats
+
+ONE_VISIT = 25 / 365.25  # a plot's rows with no longer a break between their dates are of one visit
+ONE_INVENTORY = 2.0  # plots that were measured this far apart may be of two inventories
+_YEAR = 365.25
+_CALENDAR = (1800, 2200)
+_SERIALS, _SERIAL_ZERO = (10_000, 80_000), datetime(1899, 12, 30)  # a spreadsheet's count of days, 1927 to 2119
+_MOST_DATES = 20_000
+_UNAMBIGUOUS = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%b-%y", "%Y-%m", "%m-%Y", "%b-%Y", "%b-%y", "%B-%Y")
+_FORMS = {
+    "dmy": (*_UNAMBIGUOUS, "%d-%m-%Y", "%d-%m-%y"),
+    "mdy": (*_UNAMBIGUOUS, "%m-%d-%Y", "%m-%d-%y"),
+}
+_SHAPE = r"^((19|20)\d{6}|(\w{1,9}-){1,2}\d{2,4}|\d{4}-\d\d?(-\d\d?)?)$"
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
+
+
+def date_readings(cells: pl.Series, may_be_serial: bool = False) -> dict[str, pl.Series]:
+    """The cells as times, for each order of day and month that makes dates of them all. Both only if they differ."""
+    written = cells.drop_nulls().unique()
+    if not 0 < len(written) <= _MOST_DATES:
+        return {}
+    numbers, readings = as_floats(written), dict[str, list[float]]()
+    plain = written.str.replace(r"[T ]\d\d?:.*$", "").str.replace_all(r"[/. ]", "-")
+    if may_be_serial and numbers.is_between(*_SERIALS).fill_null(False).all():
+        readings["dmy"] = [_in_years(_SERIAL_ZERO + timedelta(days)) for days in numbers]
+    elif plain.str.contains(_SHAPE).all():
+        for order, forms in _FORMS.items():
+            years = _read_dates(plain.to_list(), forms)
+            if years and years not in readings.values():
+                readings[order] = years
+    return {
+        order: cells.replace_strict(written, years, default=None, return_dtype=pl.Float64)
+        for order, years in readings.items()
+    }
+
+
+def calendar_years(cells: pl.Series) -> pl.Series | None:
+    """If every cell is a year such as 2019 or 2019.4."""
+    numbers = as_floats(cells)
+    return (
+        numbers if 0 < numbers.count() == cells.count() and numbers.drop_nulls().is_between(*_CALENDAR).all() else None
+    )
+
+
+def with_century(years: pl.Series) -> pl.Series:
+    """99 as 1999 and 04 as 2004, since no visit lies in the future."""
+    this_year = date.today().year
+    return years + (this_year - years.floor()) // 100 * 100
+
+
+def as_date(year: float) -> str:
+    """Such as 2019-05-10."""
+    return (date(int(year), 1, 1) + timedelta(round(year % 1 * _YEAR))).isoformat()
+
+
+def label_order(labels: Sequence[str]) -> dict[str, float] | None:
+    """Each label's own number, as in 2, 'II' or 'M2', if they all have different ones."""
+    numbers = as_floats(pl.Series(labels, dtype=pl.String)).fill_nan(None)
+    if not numbers.has_nulls():
+        return dict(zip(labels, numbers))
+    digits = {label: re.findall(r"\d{1,9}", label) for label in labels}
+    places = {label: float(own[0]) for label, own in digits.items() if len(own) == 1}
+    places |= {label: _ROMAN.index(label.lower()) for label in labels if label.lower() in _ROMAN}
+    return places if len(set(places.values())) == len(labels) else None
+
+
+def _read_dates(cells: list[str], forms: Sequence[str]) -> list[float]:
+    years = []
+    for cell in cells:
+        if (day := _read_date(cell, forms)) is None:
+            return []
+        years.append(_in_years(day))
+    return years
+
+
+def _read_date(cell: str, forms: Sequence[str]) -> datetime | None:
+    for form in forms:
+        try:
+            day = datetime.strptime(cell, form)
+        except ValueError:
+            continue
+        if _CALENDAR[0] < day.year < _CALENDAR[1]:
+            return day
+    return None
+
+
+def _in_years(day: datetime) -> float:
+    return day.year + (day.timetuple().tm_yday - 1) / _YEAR
