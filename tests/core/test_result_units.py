@@ -50,7 +50,22 @@ def test_a_users_column_is_never_converted_however_it_is_picked(stand):
     for carrying in (stand.trees, sw.fill_heights(PLOTS)):
         picked = carrying.filter(pl.col("dbh") > 20).sort("dbh").select("length", "dbh")[:1]
         assert sw.to_imperial(picked).to_dicts() == [{"length": 50, "dbh_in": pytest.approx(21 / 2.54)}]
-    assert sw.to_imperial(pl.DataFrame({"length": [0.3048], "length_se": [1.0]})).row(0) == (1, 1)
+    for made in (stand.trees.with_row_index(), stand.trees.rename({"plot": "p"}), stand.trees.fill_null(0)):
+        assert sw.to_imperial(made)["length"][0] == 50
+    assert sw.to_imperial(pl.DataFrame({"length": [0.3048], "length_se": [1.0]}), {"length": "m"}).row(0) == (1, 1)
+
+
+@pytest.mark.filterwarnings("ignore::stemwise.StemwiseWarning")
+def test_trees_kilograms_are_never_taken_for_a_stands_tonnes():
+    result = sw.inventory(PLOTS, CONE, biomass="0.1*dbh^2.4", plot_area=400, area=10, ignore=["length"])
+    pounds = sum(0.1 * dbh**2.4 for dbh in DBH) / 0.45359237
+    by_plot = result.trees.group_by("plot").agg(pl.col("biomass").sum())
+    assert sw.to_imperial(by_plot)["biomass_lb"].sum() == pytest.approx(pounds)
+    assert sw.to_imperial(result.by().with_row_index())["biomass_ton"][0] == pytest.approx(pounds / 2000 * 10 / 0.16)
+    for lost in (by_plot.lazy().collect(), pl.concat([result.trees] * 2)[:40], result.by("plot").join(by_plot, "plot")):
+        with pytest.raises(sw.StemwiseError, match=r"does not know the unit of .*'biomass'"):
+            sw.to_imperial(lost)
+        assert sw.to_imperial(lost, like=result.trees)["biomass_lb"].sum() == pytest.approx(pounds)
 
 
 def test_a_table_is_shown_for_its_audience(stand):

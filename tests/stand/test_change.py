@@ -108,3 +108,61 @@ def test_the_limits_of_change_cover_the_truth():
         figures = estimator.over(survey, since=estimator.units[survey["before"]])
         covered.append(figures["low"][0, -1] <= 36 <= figures["high"][0, -1])
     assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def plot_volumes(rows, clock):
+    return sw.inventory(pl.DataFrame(rows, ["plot", clock, "volume m3/ha"], orient="row"), columns={"visit": clock})
+
+
+@pytest.mark.parametrize(("clock", "start", "step"), [("year", 2003, 5), ("age", 2, 1)])
+def test_periods_follow_each_plots_own_visits(clock, start, step):
+    # Yearly panels, or stands planted in turn. Plot p has 100 m3/ha, then 10 more, then 20 + p more.
+    rows = [
+        (plot, start + plot % 5 + step * visit, volume)
+        for plot in range(10)
+        for visit, volume in enumerate((100, 110, 130 + plot))
+    ]
+    result = plot_volumes(rows[1:], clock)
+    assert result.change.select("plots", "change_per_ha", "years").rows() == pytest.approx(
+        [(9, 10, step), (10, 24.5, step)]
+    )
+    assert result.visits["plots"].to_list() == [9, 10, 10]
+    assert result.visits["per_ha"].to_list() == pytest.approx([100, 110, result.totals["per_ha"].item()])
+
+
+def test_shared_campaigns_keep_their_pairs_when_plots_drop_out():
+    rows = [
+        (plot, year, year - 1900 + plot) for plot in range(6) for year in (2010, 2015, 2020)[: 3 if plot < 2 else 2]
+    ]
+    periods = plot_volumes(rows, "year").change.select("from_visit", "to_visit", "plots")
+    assert periods.rows() == [("2010", "2015", 6), ("2015", "2020", 2)]
+
+
+def test_real_plots_at_ages_of_their_own(field_data):
+    table = pl.read_csv(field_data / "plots" / "eucalyptus_plot_summaries.csv", null_values="NA")
+    rates = table.group_by("plot").agg((12 * pl.col("V").diff() / pl.col("age").diff()).last())["V"]
+    table = table.select("plot", pl.col("age").alias("age (months)"), pl.col("V").alias("volume m3/ha"))
+    found = change(sw.inventory(table, columns={"visit": "age (months)"}))
+    assert (found["plots"], found["change_per_ha_year"]) == pytest.approx((35, rates.mean()))
+
+
+def test_cut_trees_and_changes_of_sample_are_parts_of_their_own():
+    # In m3/ha over three plots. B's tree 2 (0.2 m3) is cut, C's tree 3 (0.6) leaves, and C's tree 4 (0.9) enters.
+    more = [("B", 2020, 2, "cut", None, None), ("C", 2015, 3, "live", 27, 0.6), ("C", 2020, 3, "live", 29, 0.7)]
+    more += [("C", 2015, 4, "live", 30, 0.8), ("C", 2020, 4, "live", 32, 0.9)]
+    more = pl.DataFrame(more, TREES.drop("plot_area").schema, orient="row").with_columns(plot_area=1000)
+    is_out = (
+        (pl.col("plot") == "C") & pl.col("tree").is_in([3, 4]) & ((pl.col("tree") == 3) == (pl.col("visit") == 2020))
+    )
+    trees = pl.concat([TREES, more]).with_columns(expansion=pl.when(is_out).then(0).otherwise(10)).drop("plot_area")
+    found = change(sw.inventory(trees, volume="v"))
+    parts = [found[f"{name}_per_ha"] for name in ("change", "growth", "ingrowth", "mortality", "cut", "sample_change")]
+    assert parts == pytest.approx([9.5 / 3, 8 / 3, 1.5 / 3, 1 / 3, 2 / 3, 3 / 3])
+
+
+def test_a_new_share_of_forest_is_no_growth():
+    # Half of plot C is forest in 2020, so its survivor's 0.55 m3 stands for 11 m3/ha, of which 5.5 is not growth.
+    is_half = (pl.col("plot") == "C") & (pl.col("visit") == 2020)
+    found = change(sw.inventory(TREES.with_columns(forest_share=pl.when(is_half).then(0.5).otherwise(1)), volume="v"))
+    assert found["sample_change_per_ha"] == pytest.approx(0.5 * 5.5 / 2.5)
+    assert found["growth_per_ha"] == pytest.approx((3 + 3 + 0.5 * 2) / 2.5)

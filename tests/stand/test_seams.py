@@ -55,9 +55,9 @@ def test_model_error_never_narrows_the_limits():
 
 
 def test_a_column_of_net_volumes_loses_no_defect_again(tracts):
-    trees = tracts.with_columns(defect=10, net_vol=VOLUME, vol=VOLUME)
-    assert "net_volume" not in sw.inventory(trees, volume="net_vol", ignore=["vol"]).totals["variable"]
-    assert "net_volume" in sw.inventory(trees, volume="vol", ignore=["net_vol"]).totals["variable"]
+    for header in ("net_vol", "NetVolume", "vol_liquido", "vol", "vol_bennett"):
+        result = sw.inventory(tracts.with_columns(VOLUME.alias(header), defect=10), volume=header)
+        assert ("net_volume" in result.totals["variable"]) == (header in ("vol", "vol_bennett"))
 
 
 @pytest.mark.parametrize("plot", ["Parcela", "Subunidade"])
