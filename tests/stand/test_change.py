@@ -123,9 +123,8 @@ def test_periods_follow_each_plots_own_visits(clock, start, step):
         for visit, volume in enumerate((100, 110, 130 + plot))
     ]
     result = plot_volumes(rows[1:], clock)
-    assert result.change.select("plots", "change_per_ha", "years").rows() == pytest.approx(
-        [(9, 10, step), (10, 24.5, step)]
-    )
+    assert result.change.select("plots", "years").rows() == [(9, step), (10, step)]
+    assert result.change["change_per_ha"].to_list() == pytest.approx([10, 24.5])
     assert result.visits["plots"].to_list() == [9, 10, 10]
     assert result.visits["per_ha"].to_list() == pytest.approx([100, 110, result.totals["per_ha"].item()])
 
@@ -140,7 +139,7 @@ def test_shared_campaigns_keep_their_pairs_when_plots_drop_out():
 
 def test_real_plots_at_ages_of_their_own(field_data):
     table = pl.read_csv(field_data / "plots" / "eucalyptus_plot_summaries.csv", null_values="NA")
-    rates = table.group_by("plot").agg((12 * pl.col("V").diff() / pl.col("age").diff()).last())["V"]
+    rates = table.group_by("plot").agg(rate=(12 * pl.col("V").diff() / pl.col("age").diff()).last())["rate"]
     table = table.select("plot", pl.col("age").alias("age (months)"), pl.col("V").alias("volume m3/ha"))
     found = change(sw.inventory(table, columns={"visit": "age (months)"}))
     assert (found["plots"], found["change_per_ha_year"]) == pytest.approx((35, rates.mean()))

@@ -8,7 +8,9 @@ from polars.testing import assert_frame_equal
 import stemwise as sw
 from stemwise.cli.app import main
 
-LABELS = ["cluster", "plot", "tree", "row"]
+LABELS = ["cluster", "plot", "tree", "row", "count"]
+# These come from random draws, which go by a tree's label or row. So they agree only as two seeds do.
+DRAWN = ["model_se", "year_model_se", "height_se", "taper_se"]
 PRICES = {"product": ["saw", "pulp"], "length": [4.0, 2.0], "min_top": [18, 8], "price": [60, 20]}
 
 
@@ -40,7 +42,7 @@ def run(folder, command, trees, *options):
     (out := folder / "out").mkdir()
     words = {
         "inventory": [path, f"--taper={model}", "--jobs=1", f"--out={out}"],
-        "height": [path, "--models=sharma_parton_2007", "--jobs=1", f"--out={out}"],
+        "height": [path, "--models=mixed", "--jobs=1", f"--out={out}"],
         "predict": [model, path, "--jobs=1", f"--out={out}/predictions.csv"],
         "buck": [model, path, f"--products={prices}", "--jobs=1", f"--out={out}"],
         "check": [path, f"--out={out}"],
@@ -49,15 +51,13 @@ def run(folder, command, trees, *options):
     return {each.stem: pl.read_csv(each, infer_schema_length=None) for each in out.glob("*.csv")}
 
 
-def assert_same(found, expected, but=(), tolerance=1e-9):
+def assert_same(found, expected, but=()):
+    """The solver stops within 1e-8 or so of its optimum, wherever the order of the plots has it start."""
     assert found.keys() == expected.keys() and found
     for name in found:
-        numbers = (
-            tables[name].select(pl.selectors.numeric()).drop(*but, "seconds", strict=False)
-            for tables in (found, expected)
-        )
+        numbers = (each[name].select(pl.selectors.numeric()).drop(but, strict=False) for each in (found, expected))
         assert len(found[name]) == len(expected[name]), name
-        assert_frame_equal(*numbers, rel_tol=tolerance, abs_tol=tolerance, check_dtypes=False)
+        assert_frame_equal(*numbers, rel_tol=1e-6, abs_tol=1e-6, check_dtypes=False)
 
 
 @pytest.fixture(autouse=True)
@@ -82,4 +82,26 @@ def test_labels_that_restart_and_labels_that_do_not(command, tmp_path):
     trees = remeasured() if command == "inventory" else tally()
     plot = 10 * pl.col("cluster") + pl.col("plot")
     unique = trees.with_columns(plot=plot, tree=10 * plot + pl.col("tree"))
-    assert_same(run(tmp_path / "restart", command, trees), run(tmp_path / "unique", command, unique), LABELS)
+    found, expected = run(tmp_path / "restart", command, trees), run(tmp_path / "unique", command, unique)
+    assert_same(found, expected, [*LABELS, *DRAWN])
+    if command == "inventory":
+        assert found["totals"]["height_se"][-1] == pytest.approx(expected["totals"]["height_se"][-1], rel=0.2)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_tally_and_its_expanded_copy(command, tmp_path):
+    trees = tally()
+    if command in ("inventory", "height"):  # a height is measured on one stem
+        trees = trees.with_columns(pl.when(count=1).then("height"))
+    copies = np.repeat(np.arange(len(trees)), trees["count"])
+    expanded = trees[copies].drop("count").with_columns(tree=pl.int_range(pl.len()))
+    found, expected = run(tmp_path / "tally", command, trees), run(tmp_path / "expanded", command, expanded)
+    for name in found.keys() & {"trees", "heights", "predictions", "as_read"}:
+        if command == "inventory":
+            found[name] = found[name].with_columns(pl.col("stems_per_ha") / pl.col("count"))
+        found[name] = found[name][copies]
+    if command == "buck":
+        found["logs"] = found["logs"].join(pl.DataFrame({"row": copies + 2}), on="row", maintain_order="right_left")
+    assert_same(found, expected, [*LABELS, *DRAWN])
+    if command == "inventory":
+        assert found["totals"]["model_se"][-1] == pytest.approx(expected["totals"]["model_se"][-1], rel=0.05)

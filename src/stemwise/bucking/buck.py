@@ -37,7 +37,7 @@ from stemwise.trees.faults import first_reasons
 from stemwise.trees.measured import read_measured
 from stemwise.trees.outputs import Outputs, Sink, labels_of
 from stemwise.trees.side_rows import SideRows
-from stemwise.trees.standing import CALLS, LIMITS, TOPS, sound_shares
+from stemwise.trees.standing import CALLS, LIMITS, TOPS, numbers, sound_shares
 
 READ_ROWS = 80_000  # each gives several logs
 BUCKED = say("bucked")
@@ -69,7 +69,8 @@ def buck(
         total height.
     trees : table
         A row for each tree: `dbh` [cm], `height` [m], and perhaps `species`, `status`, `commercial_height` and
-        `broken_height` [m], `commercial_top` [cm], `defect` [%] and `grade`.
+        `broken_height` [m], `commercial_top` [cm], `defect` [%] and `grade`. With a `count` of like stems, the totals
+        are for them all.
     products : table
         The price list. See `read_products`.
     method : {"optimal", "priority"}
@@ -124,8 +125,9 @@ def buck(
             sums, possible = sums + cut.sums, possible | cut.possible
             outputs.uses.update(cut.uses)
         bucked = results.filter(pl.col("not_bucked").is_null())
-        coverage.add(bucked, bucked["volume"], bucked["value"])
-        totals.update({name: float(bucked[name].to_numpy().sum()) for name in _tree_columns(plan, methods)})
+        stems = _stems_of(rows.filter(results["not_bucked"].is_null()))
+        coverage.add(bucked, bucked["volume"] * pl.Series(stems), bucked["value"] * pl.Series(stems))
+        totals.update({name: float((bucked[name].to_numpy() * stems).sum()) for name in _tree_columns(plan, methods)})
     outputs.require_matches()
     left_out = sorted(entry for entry in outputs.uses.items() if entry[0] != BUCKED)
     if not outputs.uses[BUCKED]:
@@ -140,7 +142,11 @@ def buck(
         *product_cautions(price_list, possible, sums[0] > 0, method),
     )
     notes = (*plan.notes(coverage.species), *(coverage.notes(taper) if taper else ()))
-    by_product = pl.DataFrame({"product": price_list.names, **dict(zip(summed, sums))}).cast({"logs": pl.Int64})
+    if header := first.headers.get("count"):
+        tally = say("Totals count each row for the stems in {header!r}. Its logs are those of one stem.", header=header)
+        notes = (*notes, tally)
+    by_product = pl.DataFrame({"product": price_list.names, **dict(zip(summed, sums))})
+    by_product = by_product.with_columns(pl.col("logs").round().cast(pl.Int64))
     return Bucking(
         outputs["logs"],
         outputs["trees"],
@@ -177,7 +183,7 @@ def _open(
         stems = replace(stems, table=rows)
         return profiles, stems, iter([(stems, rows)])
     source = ModelledStems.of(open_taper(model), bark, commercial_top)
-    optional, numeric = (*LIMITS, *TOPS, *CALLS), source.model.covariates
+    optional, numeric = (*LIMITS, *TOPS, *CALLS, "count"), source.model.covariates
     batches = stream_trees(trees, optional=optional, numeric=numeric, batch_rows=READ_ROWS, **reading)
     (first := next(batches)).require_one_row_a_tree(
         say(
@@ -196,6 +202,11 @@ class _Cut(NamedTuple):
     uses: Counter[str]
     sums: FloatArray  # a row for the count and for each of `_log_columns`, and a column for each product
     possible: BoolArray
+
+
+def _stems_of(rows: pl.DataFrame) -> FloatArray:
+    """How many like stems each row is for."""
+    return np.nan_to_num(numbers(rows, "count"), nan=1) if "count" in rows else np.ones(len(rows))
 
 
 def _log_columns(plan: Plan) -> list[str]:
@@ -230,7 +241,8 @@ def _buck_rows(
             *map(logs.by_stem, further),
         ]
         amounts = [logs.volume, logs.paid_volume, logs.value, *further]
-        sums = np.stack([np.bincount(logs.option["product"], values, len(names)) for values in (ones, *amounts)])
+        product, stems = logs.option["product"], _stems_of(usable.rows)[logs.stem]
+        sums = np.stack([np.bincount(product, values * stems, len(names)) for values in (ones, *amounts)])
         possible = saw.could_make()
     reasons, uses = first_reasons(usable.faults, len(rows), BUCKED)
     trees = rows.select(*labels_of(rows), "dbh", "height", f"^(height_source|{SERVED_BY})$").with_columns(

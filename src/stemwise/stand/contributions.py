@@ -170,7 +170,8 @@ def _exposure(
     above = rows["height"].to_numpy() - breast_height
     slope = np.divide(amount, above, out=np.zeros(len(rows)), where=above > 0)
     stated = np.where(is_gap, 0.0, slope * rows["height_sd"].to_numpy())
-    cells, sums = Sums(keys, np.column_stack([amount, amount**2, stated**2])).merged()
+    stems = np.maximum(rows["count"].fill_null(1).to_numpy(), 1)  # those of a tally each err on their own
+    cells, sums = Sums(keys, np.column_stack([amount, amount**2 / stems, stated**2 / stems])).merged()
     amounts, squares, stated_squares = sums.T
     shifts = Sums(keys[errors.places], errors.draws).merged(slope[errors.places]).at(cells)
     return Exposure(cells, amounts, squares, stated_squares, shifts)

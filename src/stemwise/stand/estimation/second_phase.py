@@ -22,7 +22,8 @@ from stemwise.stand.estimation.sums import Sums
 from stemwise.stand.unsized import IS_ON_AREA, STEM_EXPANSION
 from stemwise.stand.yields import STEMS_WITH_DBH, Variable
 
-_RANDOM_GROUPS = 200  # more sampling units than this are pooled, so that memory stays flat
+# More sampling units than this are pooled, so that memory stays flat. It is prime, to suit any interval.
+_RANDOM_GROUPS = 499
 _KIND = ("stem_expansion", *POOLS[0])  # the expansion is 0 in angle counts
 _IS_IN_COUNT = pl.col("baf").is_not_null() & (pl.col("status") == "live") & (pl.col("expansion") > 0)
 
