@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from cyclopts import App, Parameter
 
 from stemwise.cli.flags import command_for
-from stemwise.cli.prompting import Stopped, added_flags, answered, can_prompt, tell
+from stemwise.cli.prompting import Stopped, added_flags, answered, can_prompt, offer_to_keep, tell
 from stemwise.core.errors import OptionError, Question, StemwiseError, StemwiseWarning, did_you_mean, import_extra
 from stemwise.core.messages import addressing, say
 from stemwise.core.parallel import GARBAGE_BATCH
@@ -74,7 +74,7 @@ def _run(job: type[Job], given: Typed) -> None:
     while True:
         with addressing(name_option=partial(as_flag, job)), job.addressing(typed):
             try:
-                _show(job.parse(typed))
+                _show(done := job.parse(typed))
             except StemwiseError as error:
                 if isinstance(error, Question) and can_prompt(job, error):
                     with suppress(Stopped):
@@ -87,6 +87,8 @@ def _run(job: type[Job], given: Typed) -> None:
             except MemoryError:
                 sys.exit(str(say("Error: There is not enough memory for this job. Try fewer jobs or a smaller file.")))
             _tell_added(job, given, typed)
+            if typed is not given:
+                offer_to_keep(done, [name for name in typed if typed[name] != given.get(name)])
             return
 
 

@@ -5,16 +5,18 @@ import shlex
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from stemwise.cli.flags import flags_of
 from stemwise.core.errors import Answer, Question, Questions, StemwiseError
 from stemwise.core.messages import Option, say, sentences
 from stemwise.core.typed_numbers import Retyped
 from stemwise.jobs.command_line import as_flag
+from stemwise.jobs.options.groups import Reading, Survey
 from stemwise.jobs.options.job import Job, Typed
-from stemwise.jobs.options.kinds import Switch
+from stemwise.jobs.options.kinds import File, Files, Switch
 
 _STOP, _YES = "q", ("y", "yes", "s", "sim", "si", "sí")
 
@@ -57,11 +59,25 @@ def added_flags(job: type[Job], before: Typed, after: Typed) -> str:
     return " ".join(flags)
 
 
-def agrees(question: str) -> bool:
+def offer_to_keep(job: Job, answered: Collection[str]) -> None:
+    """After a run that had answers about its file: add them to the reading of the file's folder."""
+    kept = {*Reading.declared, *Survey.declared} - {"plots", "saved_reading"}  # a reading names no file
+    tables = [name for name, each in job.declared.items() if each.is_argument and type(each.kind) in (File, Files)]
+    if not (kept & set(answered) and tables and "out" in job.declared):
+        return
+    if not (written := vars(job)["out"] / "reading.toml").is_file():
+        return
+    from stemwise.tables.readings.saving import keep_reading
+
+    folder = Path(job.declared[tables[0]].kind.write(vars(job)[tables[0]])[0]).expanduser().resolve().parent
+    question = say("Keep the answers for every file with these headers in {folder}? (y/n)", folder=str(folder))
     try:
-        return _reply(question).lower() in _YES
+        if _reply(question).lower() in _YES:
+            tell(say("They are kept in {path}.", path=str(keep_reading(written, folder))))
     except Stopped:
-        return False
+        return
+    except StemwiseError as error:  # the results stand all the same
+        tell(sentences(say("The answers were not kept."), error.problem, error.where, error.hint))
 
 
 def tell(text: str = "") -> None:

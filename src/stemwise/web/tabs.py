@@ -82,7 +82,7 @@ _DESCRIBED = [
         say("Work out the totals"),
         ("trees",),
         _PLOTS,
-        ("taper", "products", "plot_area", "area", "biomass"),
+        ("taper", "products", "plots", "plot_area", "area", "biomass"),
         "taper",
         runs_at_once=True,
     ),

@@ -21,29 +21,37 @@ BUILT_IN_MODELS = {
 }
 # Standard columns that results have no label for. Any other goes by its name.
 COLUMNS = {
+    "actual_height": say("Height as it stands"),
     "baf": say("Basal area factor"),
     "bark": say("Bark thickness"),
     "cluster": say("Cluster of plots"),
     "count": say("Trees counted"),
     "crown_ratio": say("Crown ratio"),
+    "date": say("Date"),
     "dead": say("Flag for dead"),
     "decay_class": say("Decay class"),
     "defect": say("Defect"),
     "double_bark": say("Bark, both sides"),
     "expansion": say("Expansion factor"),
+    "forest_share": say("Share of forest"),
+    "forks": say("Further stems"),
     "girth": say("Girth"),
     "height": say("Total height"),
     "live": say("Flag for live"),
+    "part": say("Part of a plot"),
     "radius": say("Plot radius"),
     "section_girth": say("Girth on the stem"),
     "section_length": say("Length of the section"),
     "h_percent": say("Height on the stem, in percent"),
     "section": say("Section"),
     "single_bark": say("Bark, one side"),
+    "stand": say("Stand"),
+    "stand_area": say("Stand area"),
     "status": say("Status"),
     "stem": say("Stem of a forked tree"),
     "subplot": say("Subplot"),
     "visit": say("Visit"),
+    "year": say("Year"),
 }
 # The words that options take. Any other, such as a model's name, is shown as it is.
 CHOICES: dict[str, str] = {
@@ -51,19 +59,25 @@ CHOICES: dict[str, str] = {
     ".": say("point"),
     ",": say("comma"),
     "all": say("all"),
+    "cut": say("cut"),
     "dead": say("dead"),
     "default": say("the usual ones"),
     "diameter": say("diameter"),
+    "dmy": say("day first"),
     "double": say("both sides"),
     "equations": say("every equation"),
     "full": say("full"),
     "halving": say("by halving"),
     "imperial": say("imperial"),
+    "latest": say("each plot's latest"),
     "live": say("live"),
+    "mdy": say("month first"),
     "metric": say("metric"),
     "missing": say("missing"),
+    "months": say("months"),
     "none": say("none"),
     "optimal": say("for the most value"),
+    "outside": say("not in the sample"),
     "plot": say("plots"),
     "plots": say("plots"),
     "priority": say("in the list's order"),
@@ -77,6 +91,15 @@ CHOICES: dict[str, str] = {
     "table": say("any table"),
     "tree": say("trees"),
     "trees": say("trees"),
+    "years": say("years"),
+    "yy": say("years in two digits"),
+}
+# Words that mean something of their own in one option.
+_OWN_CHOICES = {
+    "expansion_for": {"tree": say("for each tree"), "row": say("for the whole row")},
+    "leading_zeros": {"drop": say("2 and 02 are the same"), "keep": say("2 and 02 differ")},
+    "plot_labels": {"unique": say("unique in the forest"), "restart": say("restart in each stratum")},
+    "treeless": {"keep": say("count them as empty"), "skip": say("leave them out")},
 }
 _BARE_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?")
 
@@ -85,6 +108,10 @@ def preferred_language(accepted: str) -> Any:
     """The first that stemwise speaks, of those in an Accept-Language header."""
     asked = (part.strip()[:2].lower() for part in accepted.split(","))
     return next((each for each in asked if each in get_args(Language)), "en")
+
+
+def choice_label(keyword: str, word: str) -> str:
+    return _OWN_CHOICES.get(keyword, CHOICES).get(word, word)
 
 
 def as_control(job: type[Job], option: Option) -> str:
@@ -96,7 +123,7 @@ def as_control(job: type[Job], option: Option) -> str:
         return option.keyword
     label = CORRECTIONS if option.keyword in ("columns", "units") else declared.label
     is_plain = isinstance(option.value, bool) or isinstance(declared.kind, Place)
-    values = [] if is_plain else [str(CHOICES.get(word, word)) for word in Text().write(option.value)]
+    values = [] if is_plain else [str(choice_label(option.keyword, word)) for word in Text().write(option.value)]
     return f"“{label}” ({', '.join(values)})" if values else f"“{label}”"
 
 

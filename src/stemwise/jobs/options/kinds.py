@@ -58,8 +58,9 @@ class Text:
         """An option's words once an answer has given it this value. Those of a repeated option accumulate."""
         if not self.is_repeated:
             return self.words_for(value)
-        kept = [word for word in words if not (isinstance(value, Retyped) and word == value.original)]
-        return list(dict.fromkeys([*kept, *self.words_for(value)]))
+        new = self.words_for(value)
+        replaced = [*new, value.original] if isinstance(value, Retyped) else new
+        return [word for word in words if word not in replaced] + new
 
 
 def _about_whole_word(asked: Question, word: str) -> Question:
@@ -126,6 +127,20 @@ class Measure(Text):
         if len(figure) < len(metric) and self.parse(figure + other, "") == value:
             return [figure + other]
         return [metric + self.unit if audience().imperial else metric]
+
+
+class Sizes(Texts):
+    """Sizes with colons between, such as 20:100. They stay text, which is made to read alike in every language."""
+
+    def __init__(self, example: str, *units: str) -> None:
+        super().__init__(example)
+        self.units = units
+
+    def parse(self, word: str, keyword: str) -> str:
+        sizes = [size.strip() for size in word.split(":")]
+        for size, unit in zip(sizes, self.units, strict=True):
+            parse_size(size, unit, keyword)
+        return ":".join(map(unmistakable, sizes))
 
 
 class Place(Text):

@@ -5,9 +5,10 @@ from functools import partial
 
 from stemwise.core.errors import Answer, Question, require_choice
 from stemwise.core.messages import Option, say
-from stemwise.jobs.options.groups import Reading
+from stemwise.jobs.options.groups import Reading, Survey
 from stemwise.jobs.options.job import Declared
 from stemwise.jobs.options.kinds import Measure, Pairs, Switch
+from stemwise.tables.readings.saving import OF_ONE_FILE
 from stemwise.web.state.background import Latest
 from stemwise.web.state.reading import Account, Upload, account_of
 from stemwise.web.tabs import Tab
@@ -102,13 +103,17 @@ class Form(Settings):
         """None while the table is being read, or if there is none."""
         if self.table is None:
             return None
-        asked = self.table.path, self.kind_of(self.table), self.corrections
+        asked = self.table.path, self.kind_of(self.table), self.corrections | self.survey
         outcome = self._account.of(asked, partial(account_of, *asked), patience)
         return (outcome.value or Account(outcome, (), {}, ())) if outcome else None
 
     @property
     def corrections(self) -> Words:
         return {name: words for name, words in self.words.items() if name in Reading.declared}
+
+    @property
+    def survey(self) -> Words:
+        return {name: words for name, words in self.words.items() if name in Survey.declared}
 
     def take(self, table: Upload, corrections: Words | None = None) -> None:
         """Settings stay as far as they suit the new file. All that was said of the last one is kept for its return."""
@@ -118,11 +123,11 @@ class Form(Settings):
         if table in self.earlier:
             self.words = self.earlier.pop(table)
         elif self.table:
-            gone = {"confirm"}  # rows are vouched for in one file only
-            if table.path.name != self.table.path.name:
-                gone |= {"leave_out", "visit"}
+            gone = set(OF_ONE_FILE)  # rows and visits are vouched for in one file only
+            if table.path.name != self.table.path.name:  # or else it is the same file, mended
+                gone |= {"leave_out", "plots"}
             if not table.headers or table.headers != self.table.headers:
-                gone |= {*Reading.declared, *self.answered, "leave_out"}
+                gone |= {*Reading.declared, *self.answered, "leave_out", "plots"}
             self.words = {name: words for name, words in self.words.items() if name not in gone}
         self.table, self.words = table, self.words | (corrections or {})
 

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from stemwise.core.errors import DataError
+from stemwise.core.errors import DataError, require_choice
 from stemwise.core.messages import say
 from stemwise.examples.plots import example_products
 from stemwise.jobs.options.groups import Reading
+from stemwise.jobs.options.kinds import File, Files
 from stemwise.ready_made.opening import open_taper
 from stemwise.store import load
 from stemwise.tables.any_table import read_table
 from stemwise.tables.formats.writing import write_table
+from stemwise.tables.readings.form import load_readings
 from stemwise.web.state.choosing import choose
 from stemwise.web.state.form import Words
 from stemwise.web.state.prices import Prices
@@ -22,6 +24,9 @@ _WITH_UNITS = {"length": "length (m)", "min_top": "min_top (cm)", "trim": "trim 
 
 def open_file(workspace: Workspace, tab: str, path: Path) -> str:
     """Gives the tab to show."""
+    if path.suffix.lower() == ".toml":
+        tab = tab if tab in TABS and "saved_reading" in TABS[tab].options else "inventory"
+        return open_for(workspace, tab, "saved_reading", path) or tab
     file, here = recognised(path), TABS.get(tab)
     if file.tab == "models" and (file.headers == () or tab not in ("fit", "check")):
         return _open_model(workspace, tab, file)
@@ -46,20 +51,26 @@ def open_file(workspace: Workspace, tab: str, path: Path) -> str:
 def open_for(workspace: Workspace, tab: str, option: str, path: Path) -> str | None:
     """A file for one of a tab's other options. Gives the tab to show, if it is another."""
     form, file = workspace.forms[tab], recognised(path)
+    require_choice(say("option"), option, [name for name, each in form.options.items() if isinstance(each.kind, File)])
     if option == "products":
         return _open_prices(workspace, tab, file)
     if option == form.tab.taper:
         _open_model(workspace, tab, file)
         return None
-    if file.tab == "models" and not file.headers:
+    if option == "saved_reading":
+        load_readings(path)
+    elif file.tab == "models" and not file.headers:
         workspace.models.keep(path, path.name, load(path))
     else:
-        read_table(
-            path, **Reading.parse({"encoding": form.words.get("encoding", [])}).reading
-        )  # or else it is no table
+        encoding = Reading.parse({"encoding": form.words.get("encoding", [])})
+        read_table(path, **encoding.reading)  # or else it is no table
     workspace.side_files.setdefault(option, []).append(str(path))
-    earlier = form.words.get(option, []) if option == form.tab.table else []
+    earlier = form.words.get(option, []) if isinstance(form.options[option].kind, Files) else []
+    if option != form.tab.table:  # a side table of the same name is a mended one
+        earlier = [each for each in earlier if Path(each).name != path.name]
     form.put(option, [*earlier, str(path)])
+    if option in ("saved_reading", "plots") and form.table and form.tab.runs_at_once:
+        workspace.run(tab)
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from stemwise.allometry.quantities import header_quantity
 from stemwise.bucking.prices.columns import REQUIRED, known_headers
 from stemwise.jobs.commands.check import check_table
-from stemwise.jobs.options.groups import Reading
+from stemwise.jobs.options.groups import Reading, Survey
 from stemwise.jobs.options.job import Typed
 from stemwise.tables.any_table import PlainTable, tables
 from stemwise.tables.columns.roles import assign_roles
@@ -77,7 +77,11 @@ def _contents(table: PlainTable) -> tuple[str, str]:
 def account_of(path: Path, kind: str, typed: Typed) -> Account:
     """A plain table is shown under its own headers: what its columns and units mean is for each job to say."""
     of_file: Any = {name: typed[name][-1] for name in FILE_OPTIONS if typed.get(name)}
-    check = attempt(lambda: check_table(path, kind, **(of_file if kind == "table" else Reading.parse(typed).reading)))
+
+    def keywords() -> dict[str, Any]:
+        return of_file if kind == "table" else Reading.parse(typed).reading | Survey.parse(typed).given
+
+    check = attempt(lambda: check_table(path, kind, **keywords()))
     table = attempt(lambda: next(tables(path, ReadOptions.of(of_file), _FIRST_ROWS))).value
     if table is None:
         return Account(check, (), {}, ())

@@ -10,7 +10,7 @@ from stemwise.core.units import Unit, shown, shown_unit
 from stemwise.jobs.options.kinds import Choice, Measure, Names, Number, Place, Switch
 from stemwise.web.state.form import Settings
 from stemwise.web.views.markup import folded, labelled, note, select, tag, text_box, tick
-from stemwise.web.wording import CHOICES, with_local_mark, with_unit
+from stemwise.web.wording import CHOICES, choice_label, with_local_mark, with_unit
 
 
 def control(
@@ -28,7 +28,7 @@ def control(
         return _ticks(settings, name, choices, named)
     value, field = "".join(words), Markup()
     if isinstance(kind, Choice) or choices is not None:
-        listed = {word: CHOICES.get(word, word) for word in kind.choices} if isinstance(kind, Choice) else {}
+        listed = {word: choice_label(name, word) for word in kind.choices} if isinstance(kind, Choice) else {}
         listed |= {word: CHOICES[word] if word == "none" else word for word in choices or ()}
         field = select(name, {"": listed.pop("".join(default), say("automatic")), **listed}, value, action)
     elif kind.is_repeated and not isinstance(kind, Names):

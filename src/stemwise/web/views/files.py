@@ -45,7 +45,10 @@ def _entries(workspace: Workspace, tab: str, name: str, label: str) -> list[Any]
             fields.append(_further(name, place, source, after, is_taper))
     takes_more = kind.is_repeated or (isinstance(kind, ModelWords) and not isinstance(kind, Density) and not is_typed)
     if takes_more and words and words[-1] not in ("general", "measured", "pantropical"):
-        further = {"": say("Add another") if name == form.tab.table else say("Add one for other species"), **listed}
+        further = {
+            "": say("Add one for other species") if isinstance(kind, ModelWords) else say("Add another"),
+            **listed,
+        }
         fields.append(select(f"{name}.further", further, "", ("choose", name, len(words)), data_further=True))
     if isinstance(kind, Equation) and (is_typed or not words):
         hint = say("or type it, such as {example}", example=kind.example) if kind.example else say("or type it")

@@ -14,13 +14,16 @@ from stemwise.core.results.glossary import GLOSSARY, Quantity
 from stemwise.core.units import UNITS, measures, symbol
 from stemwise.jobs.commands.check import Check
 from stemwise.jobs.options.groups import Reading
+from stemwise.jobs.options.kinds import File
 from stemwise.report.wood import specimen_blocks
 from stemwise.tables.any_table import PlainTable
-from stemwise.tables.columns.schema import TREES, Column
+from stemwise.tables.columns.schema import TIME_UNITS, TREES, Column
+from stemwise.tables.options import MEANINGS
 from stemwise.web.state.form import NO_COLUMN, Form, Settings
 from stemwise.web.state.reading import FILE_OPTIONS, Account
 from stemwise.web.state.workspace import Workspace
 from stemwise.web.views.controls import control
+from stemwise.web.views.files import file_control
 from stemwise.web.views.markup import button, card, drop_zone, folded, labelled, note, problem, select, shown, tag, tick
 from stemwise.web.wording import CHOICES, COLUMNS, CORRECTIONS
 from stemwise.wood.reading.specimens import read_specimens
@@ -47,12 +50,13 @@ def table_card(workspace: Workspace, tab: str, account: Account | None, named: C
         drop_zone(say("Drop or choose another file") if form.table else say("Drop or choose a file")),
         tag("p.file" + ".busy" * (not account), form.table.path.name) if form.table else tag("p.centred", example),
         tag("p.note.others", say("Already open:"), " ", others[-4:]) if others else None,
-        _corrections(form, account, named) if account else None,
+        _corrections(workspace, tab, account, named) if account else None,
         id="table",
     )
 
 
-def _corrections(form: Form, account: Account, named: Collection[str]) -> Markup:
+def _corrections(workspace: Workspace, tab: str, account: Account, named: Collection[str]) -> Markup:
+    form = workspace.forms[tab]
     kind = form.kind_of(form.table) if form.table else "table"
     roles = dict.fromkeys([*_USUAL.get(kind, ()), *account.found, *form.entries("columns"), *form.entries("units")])
     rows = {role: role_row(form, role, TREES[role], account.headers, account.found) for role in TREES}
@@ -71,7 +75,9 @@ def _corrections(form: Form, account: Account, named: Collection[str]) -> Markup
         [CORRECTIONS, badge(len(form.corrections))],
         written,
         [
-            control(form, name, headers if name == "ignore" else None, named)
+            file_control(workspace, tab, name, named)
+            if isinstance(Reading.declared[name].kind, File)
+            else control(form, name, headers if name == "ignore" else None, named)
             for name in sorted(rest, key=lambda name: name not in FILE_OPTIONS)
         ],
         unfold=any(name in Reading.declared for name in named),
@@ -97,15 +103,21 @@ def role_row(
         scope = (given or "").partition("+")[0] if given not in own and "+" in (given or "") else ""
         within = select(f"within.{role}", {"": say("automatic"), **own}, scope, ("within", role))
         fields.append(labelled(say("Numbered within"), within))
-    elif column.unit and (units := UNITS.get("/".join(measures(column.unit)))):
-        choices = {"": say("automatic"), **{unit: symbol(unit) for unit in units}}
+    elif units := _units(role, column):
+        choices = {"": say("automatic"), **units}
         unit = select(f"units.{role}", choices, settings.entries("units").get(role, ""), ("entry", of, "units", role))
         fields.append(labelled(say("Unit"), unit))
     return tag("div.pair", fields, id=f"role-{role}")
 
 
+def _units(role: str, column: Column) -> dict[str, str]:
+    if role in ("age", "year"):
+        return {unit: CHOICES[unit] for unit in TIME_UNITS}
+    return {unit: symbol(unit) for unit in UNITS.get("/".join(measures(column.unit)), ())}
+
+
 def _code_row(form: Form, code: str) -> Markup:
-    choices = {"": say("automatic"), **{status: CHOICES[status] for status in ("live", "dead", "missing")}}
+    choices = {"": say("automatic"), **{status: CHOICES[status] for status in MEANINGS}}
     given = form.entries("status_codes").get(code, "")
     field = select(f"status_codes.{code}", choices, given, ("entry", "", "status_codes", code))
     return labelled(say("Status {code!r} means", code=code), field)
