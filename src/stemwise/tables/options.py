@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypedDict, cast
 
 from stemwise.core.errors import OptionError, require_choice
 from stemwise.core.messages import Option, say
+from stemwise.core.typed_numbers import unmistakable
 from stemwise.core.units import HECTARE, Size, parse_size
 
 MEANINGS = ("live", "dead", "missing", "cut", "outside")  # of a status code
@@ -34,7 +35,7 @@ class InnerPlot(NamedTuple):
     area: float
 
     def __str__(self) -> str:
-        return f"{self.dbh:.12g}cm:{self.area:.12g}m2"
+        return unmistakable(f"{self.dbh:.12g}cm") + ":" + unmistakable(f"{self.area:.12g}m2")
 
 
 class ReadKeywords(TypedDict, total=False):

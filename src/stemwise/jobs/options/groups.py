@@ -16,6 +16,7 @@ from stemwise.jobs.options.kinds import (
     Number,
     Pairs,
     Rows,
+    Sizes,
     Switch,
     Text,
     Texts,
@@ -100,7 +101,9 @@ class Survey(Options, heading=say("Plots")):
     plot_area: float | None = option(Measure("m2"), say("Plot area"), say("For plots that have none in the file."))
     baf: float | None = option(Measure("m2/ha"), say("Basal area factor"), say("For angle counts."))
     inner_plot: tuple[str, ...] = option(
-        Texts("20:100"), say("Inner plot"), say("DBH:AREA, where thinner trees were measured on a smaller area.")
+        Sizes("20:100", "cm", "m2"),
+        say("Inner plot"),
+        say("DBH:AREA, where thinner trees were measured on a smaller area."),
     )
     expansion_for: str | None = option(
         Choice("tree", "row"), say("Expansion factor"), say("Beside a count: whether it is for a tree or its row.")

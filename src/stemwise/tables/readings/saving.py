@@ -11,7 +11,7 @@ from stemwise.core.files import output_file
 from stemwise.tables.options import LATEST, ReadOptions
 from stemwise.tables.readings.form import FOLDER_FILE, VERSION, Reading, digest_of, load_readings
 
-_OF_ONE_FILE = ("confirm", "visit", "skip_visit", "treeless")
+OF_ONE_FILE = ("confirm", "visit", "skip_visit", "treeless")
 _NOT_KEPT = ("saved_reading", "plots", "ignore_rest")
 _PREFACE = """\
 # How stemwise reads files with these headers. Give it with --reading, or keep it beside them as stemwise.toml.
@@ -26,7 +26,7 @@ def save_reading(
     if answers.ignore_rest:
         answers = replace(answers, harmless=tuple(dict.fromkeys((*answers.harmless, *unused))))
     options = {name: _plain(value) for name, value in answers.given.items() if name not in _NOT_KEPT}
-    own = {name: options.pop(name) for name in _OF_ONE_FILE if name in options and options[name] != [LATEST]}
+    own = {name: options.pop(name) for name in OF_ONE_FILE if name in options and options[name] != [LATEST]}
     _write(path, [Reading(tuple(used), options, {digest_of(source): own} if own and source else {})], [source])
 
 
