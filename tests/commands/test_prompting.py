@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pytest
 
+import stemwise as sw
 from stemwise.cli.app import main
 from stemwise.core.errors import Answer, Question, Questions, warn
 from stemwise.core.messages import Option
@@ -98,3 +99,25 @@ def test_only_our_own_warnings_are_cautions(monkeypatch, capsys):
     with warnings.catch_warnings(action="always"):
         main(["inventory", "trees.csv"])
     assert capsys.readouterr().err == "Caution: Take care.\n"
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_kept_answers_serve_the_next_reading_of_the_folder(keeps, tmp_path, monkeypatch):
+    (data := tmp_path / "data").mkdir()
+    (data / "trees.csv").write_text("plot,plot_area,dbh,status\n" + "1,400,20,Z\n1,400,25,live\n2,400,30,live\n")
+    monkeypatch.chdir(tmp_path)
+
+    def asks_until_told(job):
+        read = sw.read_trees(job.trees, **job.reading)
+        if read.unknown_codes:
+            raise Question("What is Z?", answers=[Answer("Dead.", Option("status_codes", {"Z": "dead"}))])
+        job.out.mkdir(exist_ok=True)
+        read.plan.save(job.out / "reading.toml")
+        return Outcome([])
+
+    monkeypatch.setattr(InventoryOptions, "run", asks_until_told)
+    monkeypatch.setattr(sys, "stdin", Terminal("1\ny\n" if keeps else "1\n\n"))
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    main(["inventory", "data/trees.csv"])
+    assert (data / "stemwise.toml").exists() == keeps
+    assert sw.read_trees(data / "trees.csv").table["status"][0] == ("dead" if keeps else None)

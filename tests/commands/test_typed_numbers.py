@@ -9,7 +9,7 @@ from stemwise.core.errors import OptionError, Question
 from stemwise.core.messages import Option, addressing
 from stemwise.jobs.command_line import as_flag, command_words
 from stemwise.jobs.options.applying import InventoryOptions
-from stemwise.jobs.options.kinds import Bounds, Measure, Number, Rows, Settings, Values, Whole
+from stemwise.jobs.options.kinds import Bounds, Measure, Number, Rows, Settings, Sizes, Values, Whole
 
 LANGUAGES = ("en", "pt", "es")
 
@@ -58,6 +58,16 @@ def test_two_such_numbers_in_one_word_are_settled_in_turn():
     assert Bounds().read(words, "bounds") == {"b": (0, 1), "a": (1.2, 1200)}
 
 
+def test_each_size_of_an_inner_plot_is_asked_about_in_an_imperial_run():
+    kind, words = Sizes("20:100", "cm", "m2"), ["5:5"]
+    with addressing(imperial=True):
+        for _ in range(2):
+            with pytest.raises(Question) as asked:
+                kind.read(words, "inner_plot")
+            words = kind.adding(words, asked.value.answers[0].option.value)
+        assert kind.read(words, "inner_plot") == ("5in:5ft2",)
+
+
 def test_whole_numbers_take_a_thousands_mark_and_lists_keep_their_commas():
     assert Whole().read(["1,200"], "fits") == 1200
     with pytest.raises(OptionError):
@@ -76,6 +86,7 @@ def test_whole_numbers_take_a_thousands_mark_and_lists_keep_their_commas():
     [
         "inventory t.csv --area 1.234 --breast-height 1.372 --target 2.125 --stump 1.125ft",
         "inventory t.csv --area 1.234ha --plot-area 1.125ac --imperial",
+        "inventory t.csv --inner-plot 2.125:1.125ha --inner-plot 1in:2.125",
         "fit t.csv y~a*x+b --fix a=-1.234 --bound b=1.001:999.999",
         "taper t.csv --setting adam_net.rate=1.234",
     ],

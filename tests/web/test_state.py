@@ -11,15 +11,18 @@ from stemwise.bucking.prices.paid_units import PRICE_UNITS
 from stemwise.core.errors import Answer, Question, Questions
 from stemwise.core.files import result_folder
 from stemwise.core.messages import Option
+from stemwise.core.results.glossary import GLOSSARY
 from stemwise.jobs.options.kinds import Place
 from stemwise.papers.options import JOBS
+from stemwise.tables.columns.schema import TREES
 from stemwise.web.actions import ACTIONS
 from stemwise.web.state.background import Task
-from stemwise.web.state.opening import open_file
+from stemwise.web.state.opening import open_file, open_for
+from stemwise.web.state.reading import recognised
 from stemwise.web.state.workspace import Workspace
 from stemwise.web.tabs import JOBS_LEFT_OUT, OPTIONS_LEFT_OUT, TABS
 from stemwise.web.views.page import regions
-from stemwise.web.wording import preferred_language
+from stemwise.web.wording import COLUMNS, preferred_language
 
 AWKWARD_PRICES = {
     "product;length;min_top;price\nsaw;3,2;18;$45.000\npulp;2,44;8;$18.500\n": [45000, 18500],
@@ -120,6 +123,50 @@ def test_a_browser_cannot_name_a_path_or_a_cluster(workspace, tmp_path, monkeypa
             with pytest.raises(sw.StemwiseError, match=r"cannot be typed|Unknown option"):
                 ACTIONS["type_model"](workspace, "inventory", option, typed)
     assert not workspace.forms["inventory"].words
+
+
+def uploaded(workspace, name, text):
+    (path := workspace.new_folder() / name).write_text(text, "utf-8")
+    return path
+
+
+def test_every_standard_column_has_a_label():
+    assert TREES.keys() <= COLUMNS.keys() | GLOSSARY.keys()
+
+
+def test_answers_about_one_files_rows_and_visits_go_with_it(workspace):
+    form = workspace.forms["inventory"]
+    form.take(first := recognised(uploaded(workspace, "a.csv", "plot,dbh,flag\n1,20,y\n")))
+    own = {"confirm": [2], "visit": ["2019"], "skip_visit": ["2016"], "treeless": "keep", "plots": ["a_plots.csv"]}
+    for keyword, value in (own | {"drop": ["flag=y"], "date_order": "mdy"}).items():
+        form.apply(Option(keyword, value))
+    answered = form.words
+    form.take(recognised(uploaded(workspace, "b.csv", "plot,dbh,flag\n1,30,n\n")))
+    assert form.words == {"drop": ["flag=y"], "date_order": ["mdy"]}
+    form.take(recognised(uploaded(workspace, "c.csv", "parcela,dap\n1,30\n")))
+    assert form.words == {}
+    form.take(first)
+    assert form.words == answered
+
+
+def test_tables_of_plots_and_a_saved_reading_are_given_as_files(workspace):
+    reading = 'stemwise_reading = 1\n[[reading]]\nheaders = ["flag"]\noptions = {drop = ["flag=y"]}\n'
+    assert open_file(workspace, "start", uploaded(workspace, "reading.toml", reading)) == "inventory"
+    with pytest.raises(sw.StemwiseError, match="damaged"):
+        open_file(workspace, "inventory", uploaded(workspace, "other.toml", "[project]"))
+    for name, text in (
+        ("areas.csv", "plot,plot_area\n1,1\n2,1\n"),
+        ("strata.csv", "plot,stratum\n1,A\n2,B\n"),
+        ("areas.csv", "plot,plot_area\n1,400\n2,500\n"),  # mended
+    ):
+        open_for(workspace, "inventory", "plots", uploaded(workspace, name, text))
+    form = workspace.forms["inventory"]
+    form.take(recognised(uploaded(workspace, "trees.csv", "plot,dbh,flag\n1,20,n\n1,25,y\n2,30,n\n")))
+    read = form.account(patience=None).check.value.read.table
+    expected = [(400, "A", "live"), (400, "A", "missing"), (500, "B", "live")]
+    assert read.select("plot_area", "stratum", "status").rows() == expected
+    with pytest.raises(sw.StemwiseError, match="Unknown option"):
+        open_for(workspace, "inventory", "out", uploaded(workspace, "a.csv", "a,b\n1,2\n"))
 
 
 def asking(workspace):

@@ -101,7 +101,7 @@ def _show(questions: Sequence[Question], numbered: list[dict[str, Answer]], shor
         show_answers(choices)
     if shortcuts:
         tell()
-        tell(say("For all the questions that remain:"))
+        tell(say("Or, for several questions at once:"))
         show_answers(shortcuts)
     tell()
     tell(say("Type the number or letter of an answer, or options of your own. Type {key} to stop.", key=_STOP))

@@ -22,6 +22,7 @@ BUILT_IN_MODELS = {
 # Standard columns that results have no label for. Any other goes by its name.
 COLUMNS = {
     "actual_height": say("Height as it stands"),
+    "allows": say("Products that a defect allows"),
     "baf": say("Basal area factor"),
     "bark": say("Bark thickness"),
     "cluster": say("Cluster of plots"),
@@ -31,7 +32,9 @@ COLUMNS = {
     "dead": say("Flag for dead"),
     "decay_class": say("Decay class"),
     "defect": say("Defect"),
+    "dominant_dbh": say("Dominant dbh"),
     "double_bark": say("Bark, both sides"),
+    "error": say("Error of a diameter"),
     "expansion": say("Expansion factor"),
     "forest_share": say("Share of forest"),
     "forks": say("Further stems"),
@@ -49,7 +52,9 @@ COLUMNS = {
     "stand_area": say("Stand area"),
     "status": say("Status"),
     "stem": say("Stem of a forked tree"),
+    "stocking": say("Stocking"),
     "subplot": say("Subplot"),
+    "top": say("Top of a defect"),
     "visit": say("Visit"),
     "year": say("Year"),
 }
@@ -97,7 +102,6 @@ CHOICES: dict[str, str] = {
 # Words that mean something of their own in one option.
 _OWN_CHOICES = {
     "expansion_for": {"tree": say("for each tree"), "row": say("for the whole row")},
-    "leading_zeros": {"drop": say("2 and 02 are the same"), "keep": say("2 and 02 differ")},
     "plot_labels": {"unique": say("unique in the forest"), "restart": say("restart in each stratum")},
     "treeless": {"keep": say("count them as empty"), "skip": say("leave them out")},
 }

@@ -27,7 +27,7 @@ def questions_card(error: StemwiseError | None, settings: Settings, origin: str)
         parts.append(tag("div.asked", tag("p", heading, text), buttons))
     if shortcuts := error.shortcuts if isinstance(error, Questions) else ():
         buttons = [_answer(each, settings, ("answer", origin, at), False) for at, each in enumerate(shortcuts, place)]
-        parts.append(tag("div.asked", tag("p", say("For all the questions that remain:")), buttons))
+        parts.append(tag("div.asked", tag("p", say("Or, for several questions at once:")), buttons))
     if len(questions) == 1:
         return tag("div.question", tag("h2", say("One question first")), parts, role="alert")
     done = sum(settings.picked(question) is not None for question in questions)

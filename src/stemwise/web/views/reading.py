@@ -135,9 +135,10 @@ def account_cards(workspace: Workspace, tab: str, check: Check) -> list[Any]:
                 shown([preview]),
             )
         ]
-    *sections, _ = (
-        replace(check, suspicious=check.suspicious.clear()) if "leave_out" in form.options else check
-    ).sections()
+    described = replace(check, questions=()) if tab == "inventory" else check  # there, they are asked
+    if "leave_out" in form.options:
+        described = replace(described, suspicious=check.suspicious.clear())
+    *sections, _ = described.sections()
     last = check.sections()[-1]
     drawn = form.pictures.of(check, partial(shown, [each for each in last.blocks if isinstance(each, Picture)]), 0)
     pictures = (problem(drawn.error) or drawn.value) if drawn else tag("p.note.busy", say("Drawing"))
