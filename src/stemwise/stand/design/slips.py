@@ -27,8 +27,8 @@ def require_small(slips: pl.DataFrame, placed: Iterable[pl.DataFrame], weights: 
         basal_area = pl.col("expanded_area") * weights[rows["stratum_index"].to_numpy()]
         height = pl.col("height").fill_null(pl.col("height").median()).fill_null(1)
         rows = rows.select(*_STEM, "baf", basal_area=basal_area, volume=basal_area * height)
-        total_basal_area += rows["basal_area"].sum()
-        total_volume += rows["volume"].sum()
+        total_basal_area += float(rows["basal_area"].sum())
+        total_volume += float(rows["volume"].sum())
         parts.append(slips.join(rows, on=_STEM))
     # In an angle count a wrong dbh changes the stems, for which its share of the basal area is a fair measure.
     is_proportional = pl.col("baf").is_null() | (pl.col("dbh_correction") == 1)

@@ -68,7 +68,7 @@ class _MedianHeights:
         return cls(np.r_[0, d[0] / 4, d, d[-1] * beyond], np.r_[1.3, lowest, h, h[-1] * beyond**0.35])
 
     def at(self, dbh: FloatArray | float) -> FloatArray:
-        return np.interp(dbh, self.dbh, self.height)
+        return np.asarray(np.interp(dbh, self.dbh, self.height))
 
     def at_many(self, dbh: FloatArray) -> FloatArray:
         """From a table by quarters of a cm, which is several times faster than interpolating for each tree."""
