@@ -94,10 +94,11 @@ class Questions(Question):
     """
 
     def __init__(self, questions: Sequence[Question], shortcuts: Sequence[Answer] = ()) -> None:
-        problem = say_count(
-            "There is {count} question first.", "There are {count} questions first.", count=len(questions)
-        )
-        super().__init__(problem, answers=[*(answer for each in questions for answer in each.answers), *shortcuts])
+        answers = [*(answer for each in questions for answer in each.answers), *shortcuts]
+        if len(questions) == 1:
+            super().__init__(questions[0].problem, questions[0].where, questions[0].hint, answers)
+        else:
+            super().__init__(say("There are {count} questions first.", count=len(questions)), answers=answers)
         self._questions, self.shortcuts = tuple(questions), tuple(shortcuts)
 
     @property
