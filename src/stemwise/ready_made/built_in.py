@@ -44,8 +44,8 @@ def built_in(
     require_choice(say("built-in model"), name := str(name).lower(), BUILT_IN)
     given = {"division": division, "planted": planted, "breast_height": breast_height}
     own = {"us": ("division", "planted"), "general": ("breast_height",)}.get(name, ())
-    for keyword in (keyword for keyword, value in given.items() if value and keyword not in own):
-        raise OptionError(say("The model {name} takes no {word!r}.", name=name, word=keyword))
+    if refused := [keyword for keyword, value in given.items() if value and keyword not in own]:
+        raise OptionError(say("The model {name} takes no {word!r}.", name=name, word=refused[0]))
     if name == "us":
         return us_model(str(division or "").strip().upper(), bool(planted))
     return general_model(breast_height or 1.3) if name == "general" else _NORDIC[name]()
@@ -53,8 +53,8 @@ def built_in(
 
 def _with_words(name: str, *words: str) -> TaperModel:
     others = [word for word in words if word.lower() != "planted"]
-    for word in others[1:] if name == "us" else words:
-        raise OptionError(say("The model {name} takes no {word!r}.", name=name, word=word))
+    if refused := others[1:] if name == "us" else words:
+        raise OptionError(say("The model {name} takes no {word!r}.", name=name, word=refused[0]))
     return built_in(name, division="".join(others), planted=len(others) < len(words))
 
 

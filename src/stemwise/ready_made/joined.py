@@ -74,7 +74,9 @@ class JoinedShape(StemShape):
 
     def doubtful(self, trees: TreeBatch, possible: BoolArray) -> BoolArray:
         flags = np.zeros(len(trees), bool)
-        for places, part, own in self.split(trees) if trees.measured else ():
+        if not trees.measured:
+            return flags
+        for places, part, own in self.split(trees):
             flags[places] = part.doubtful(own, possible[places])
         return flags
 

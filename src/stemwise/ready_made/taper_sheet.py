@@ -33,9 +33,9 @@ def sheet_model(table: TableLike, *words: str) -> TaperModel:
     """See `read_sheet`. Breast height is 1.3 m, or 4.5 ft for imperial coefficients."""
     read = read_table(table)
     cells = as_labels(read.table[header]).drop_nulls()[:1] if (header := read.find("equation")) else ()
-    for name in (name for name in (*words, *cells) if name.lower() in ALLOMETRIES):
+    if allometries := [name for name in (*words, *cells) if name.lower() in ALLOMETRIES]:
         options = AnyOf([Option("volume"), Option("biomass"), Option("quantity")])
-        problem = say("{name} is no equation for {option}.", name=name, option=Option("taper"))
+        problem = say("{name} is no equation for {option}.", name=allometries[0], option=Option("taper"))
         raise OptionError(problem, hint=say("A sheet of tree volumes or weights needs {options}.", options=options))
     sheet = read_sheet(read, *words, formula_of=_formula, equations=EQUATIONS, choices={"bark": BARK})
     first = sheet.rows[0]

@@ -178,7 +178,8 @@ def completed(
     if unused := [column for column in sample.rows.covariates if column not in used]:
         cautions += (say("This model does not use {columns!r}.", columns=unused),)
     shape = replace(shape, bark=fit_bark(sample), variation=variation)
-    return TaperModel(name, shape, sample.species, used, chosen.source, cautions, sse)
+    model = TaperModel(name, shape, sample.species, used, chosen.source, cautions, sse)
+    return model.for_any_species() if sample.is_pooled and sample.species else model
 
 
 def fit_shape(sample: Sample, name: str, seed: int, settings: Mapping[str, Any]) -> tuple[StemShape, float]:

@@ -344,7 +344,8 @@ class TaperModel(Model, kind="taper_model"):
         own = {name: equation for name, equation in zip(self.species, profile.own) if equation}
         if self.naming:
             return own
-        return own | {"pooled" if len(self.species) != 1 else self.species[0]: profile.pooled}
+        is_of_one_species = len(self.species) == 1 and not self.takes_any_species
+        return own | {self.species[0] if is_of_one_species else "pooled": profile.pooled}
 
     def draw_coefficients(self, count: int, species: str | None = None, seed: int = 0) -> pl.DataFrame:
         """Plausible coefficient sets of a fitted equation, one a row, from their estimated covariance.
@@ -424,8 +425,9 @@ class TaperModel(Model, kind="taper_model"):
         if absent := [name for name in self.covariates if name not in covariates]:
             raise DataError(say("This model also needs {names} for each tree.", names=absent))
         indices = self.known.indices(species, zones=zones)
-        for note, has in self.known.notes(species, zones).items() if self.naming else ():
-            warn(say("{count:,} of {rows:,} rows: {note}.", count=int(has.sum()), rows=has.size, note=note))
+        if self.naming:
+            for note, has in self.known.notes(species, zones).items():
+                warn(say("{count:,} of {rows:,} rows: {note}.", count=int(has.sum()), rows=has.size, note=note))
         request = Request.broadcast(dbh, height, indices, covariates, () if measured is None else measured, **arguments)
         return request.answer_or_warn(compute, self.shape, **settings, bark=bark)
 

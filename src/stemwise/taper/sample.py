@@ -13,7 +13,7 @@ from stemwise.core.errors import DataError, OptionError, require_choice
 from stemwise.core.messages import say
 from stemwise.core.results.glossary import BARK
 from stemwise.modelling.registry import name_list
-from stemwise.tables.columns.schema import STANDARD
+from stemwise.tables.columns.schema import STANDARD, plot_key
 from stemwise.tables.layout.row_groups import label_codes
 from stemwise.tables.stems import Stems
 from stemwise.trees.batch import POOLED, TreeBatch
@@ -41,6 +41,7 @@ class Sample:
     bark: str
     breast_height: float
     notes: tuple[str, ...] = ()  # on faults that most stems share, and diameters that are not among these
+    is_pooled: bool = False
 
     def __len__(self) -> int:
         return len(self.h)
@@ -102,14 +103,21 @@ def measured_rows(stems: Stems, bark: str | None) -> tuple[pl.DataFrame, str]:
 
 
 def sample_of(stems: Stems, bark: str | None = None, pool: bool = False, covariates: Sequence[str] = ()) -> Sample:
-    """`measured_rows` as arrays, in the same order. With `pool`, species are not told apart."""
+    """`measured_rows` as arrays, in the same order. With `pool`, species are not told apart.
+
+    A lone species has nothing to be pooled with. It keeps its name, so that any other gets a wider error.
+    """
     is_chosen, (table, bark) = bark is not None, measured_rows(stems, bark)
-    labels = table["species"] if "species" in table and not pool else pl.Series([None] * len(table), dtype=pl.String)
+    labels = pl.Series([None] * len(table), dtype=pl.String)
+    if "species" in table and (not pool or table["species"].n_unique() == 1):
+        labels = table["species"]
     species = tuple(labels.drop_nulls().unique().sort())
     index = (labels.rank("dense").cast(pl.Int64) - 1).fill_null(POOLED).to_numpy()
     tree = label_codes(table["tree"])
-    has_plots = "plot" in table and not table["plot"].null_count()
-    plot = label_codes(table.select(pl.struct(pl.col("^(stratum|plot)$"))).to_series()) if has_plots else tree
+    plot = tree
+    if "plot" in table and not table["plot"].null_count():
+        key = [name for name in plot_key(table, across_visits=True) if name != "subplot"]
+        plot = label_codes(table.select(pl.struct(key)).to_series())
     extra = {name: _covariate(table, name, tree) for name in name_list(covariates)}
     return Sample(
         TreeBatch(table["dbh"].to_numpy(), table["height"].to_numpy(), index, extra),
@@ -122,6 +130,7 @@ def sample_of(stems: Stems, bark: str | None = None, pool: bool = False, covaria
         bark,
         stems.breast_height,
         (*stems.cautions, *_unused_diameters(stems.table, bark, is_chosen)),
+        pool,
     )
 
 

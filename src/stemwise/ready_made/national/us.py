@@ -181,6 +181,6 @@ def us_model(division: str = "", planted: bool = False) -> UsModel:
     bark = _UsBark(usual.coefficients, usual.dbh, usual.row_scatter, usual.tree_scatter, profile=profile)
     shape = _UsShape(profile, "over", extents, bark)
     shape = replace(shape, variation=borrowed_variation(shape, scores[:, 2]))
-    name = ":".join(filter(None, ("us", division, "planted" * planted)))
+    name = ":".join(filter(None, ("us", division, "planted" if planted else "")))
     naming = replace(species.naming, name=name)
     return UsModel(name, shape, naming.species, source=SOURCE, naming=naming, division=division, planted=planted)

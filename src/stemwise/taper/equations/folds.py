@@ -27,7 +27,9 @@ def starts_of(profile: EquationProfile, species: int) -> FloatArray:
 def refitted(equation: TaperEquation, starts: FloatArray, sample: Sample, needed: IntArray) -> EquationProfile | None:
     """The nearest least-squares fit for the `needed` species, with no standard errors. None if a start is no use."""
     formula, rows = formula_and_rows(equation, sample)
-    counts = np.bincount(sample.trees.species - POOLED, minlength=len(starts))[1:] * (len(sample.species) > 1)
+    counts = np.bincount(sample.trees.species - POOLED, minlength=len(starts))[1:]
+    if len(sample.species) < 2:  # a lone species has the pooled fit
+        counts[:] = 0
     fitted = sorted(
         {index if index != POOLED and counts[index] >= MIN_TREES_PER_SPECIES else POOLED for index in needed}
     )

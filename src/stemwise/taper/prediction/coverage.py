@@ -37,8 +37,12 @@ class Coverage:
 
     def notes(self, model: Taper) -> list[str]:
         """Which model served which trees, where one that was not fitted to them did, and the heights that it gave."""
-        heights = say("Total heights from the commercial height and top: {count:,}.", count=self._from_taper)
-        return [heights] * bool(self._from_taper) + (list(model.known.served(self._served)) if model.naming else [])
+        notes = []
+        if self._from_taper:
+            notes.append(say("Total heights from the commercial height and top: {count:,}.", count=self._from_taper))
+        if model.naming:
+            notes += model.known.served(self._served)
+        return notes
 
     def equation_cautions(self, name: str, naming: Naming) -> list[str]:
         """For an equation of volume or biomass."""
@@ -47,8 +51,10 @@ class Coverage:
             name=name, count=self._outside, share=self._sums[0, 0] / max(self._sums[0, 1], 1e-300),
         )  # fmt: skip
         by_label = {(label, ""): count for label, count in self.species.items()}
-        is_one_model = naming.species and len(naming.namings) == 1
-        return [*(naming.fall_backs(by_label) if is_one_model else ()), *[outside] * bool(self._outside)]
+        cautions = list(naming.fall_backs(by_label)) if naming.species and len(naming.namings) == 1 else []
+        if self._outside:
+            cautions.append(outside)
+        return cautions
 
     def cautions(self, model: Taper, has_errors: bool = False) -> list[str]:
         """`has_errors` if the results come with a model error."""

@@ -69,7 +69,9 @@ def taper_listing(
     )
     covariates = {name: listing.argument(name, name) for name in columns}
 
-    indices = (*range(len(labels)), *[POOLED] * (takes_others or not labels))
+    indices = tuple(range(len(labels)))
+    if takes_others or not labels:
+        indices += (POOLED,)
     sizes: Any = dbh.symbol, height.symbol, POOLED, {name: each.symbol for name, each in covariates.items()}
     tree = TracedTree(listing, Cohort(*sizes), next(iter(species), None), indices)
     diameter, fall, volume = _stem_functions(tree, shape)
@@ -84,7 +86,7 @@ def taper_listing(
     ]
     start = min(extent.reach.lowest, STUMP) if extent.reach.highest < 1 else STUMP
     for place, side in enumerate(sides):
-        suffix = "_ub" * place
+        suffix = "_ub" if place else ""
         listing.offer(
             f"diameter{suffix}",
             say("Diameter [cm] {side} at h", side=side),

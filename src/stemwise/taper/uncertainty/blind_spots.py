@@ -11,9 +11,10 @@ from stemwise.core.arrays import FloatArray
 from stemwise.taper.geometry.extent import Extent
 from stemwise.taper.geometry.knot_profile import KnotProfile
 from stemwise.taper.geometry.stems import STUMP, knot_heights
-from stemwise.taper.prior.general import general_profile, prior_on, volume_variance
+from stemwise.taper.prior.general import general_profile, prior_on
 from stemwise.taper.sample import Sample
 from stemwise.taper.stem_shape import StemShape
+from stemwise.taper.uncertainty.fitting import tree_volume_sd
 from stemwise.taper.uncertainty.variation import CORNERS, Beyond, CornerRows, Variation
 from stemwise.trees.batch import POOLED, Cohort, TreeBatch
 
@@ -22,7 +23,7 @@ TRIAL_TREES = 200
 
 
 def with_blind_spots(variation: Variation, shape: StemShape, sample: Sample) -> Variation:
-    relative_sd = np.sqrt(volume_variance(variation.form)) * np.mean(variation.scale(sample.trees) / sample.trees.dbh)
+    relative_sd = tree_volume_sd(variation, sample)
     drifts = np.abs(np.column_stack([drift(shape, sample, 0.5, 0.7), drift(shape, sample, 2, 1.4)]))
     rates = np.hypot(LEAST_RATE, np.minimum(drifts, 3) / np.log(2) / relative_sd)
     return replace(variation, unseen=_unseen(variation, shape, sample), beyond=beyond_extents(shape.extents, rates))

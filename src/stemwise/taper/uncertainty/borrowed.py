@@ -11,6 +11,13 @@ from stemwise.taper.uncertainty.fitting import FREEDOM
 from stemwise.taper.uncertainty.variation import Variation
 
 
+def variation_for_totals(shape: StemShape) -> Variation | None:
+    """The model's own, or else a borrowed one. Volumes that do not come from diameters can have neither."""
+    if not shape.profile.is_solid:
+        return None
+    return shape.variation or borrowed_variation(shape)
+
+
 def borrowed_variation(shape: StemShape, volume_error: ArrayLike | None = None) -> Variation:
     """The general model's errors about these stems. The part between populations is shared by all trees of a stand.
 

@@ -1,5 +1,7 @@
 """Estimating `Variation` from a model's residuals, starting from how stems vary in other populations."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stemwise.core.arrays import FloatArray, IntArray
@@ -38,7 +40,7 @@ def fit_variation(
     kept = owner % -(-len(trees) // MAX_TREES) == 0
     form, noise = _covariances(rows if kept.all() else CornerRows.of(sample.take(kept)), scaled[kept], prior)
     freedom = max(FREEDOM, PRIOR_TREES + len(trees)) if from_prior else max(len(trees) - 3, 2)
-    return Variation(form, noise, scales, size_power, mean_factor, float(freedom))
+    return _with_other_species(Variation(form, noise, scales, size_power, mean_factor, float(freedom)), sample, prior)
 
 
 def _scales(sample: Sample, squares: FloatArray) -> tuple[float, FloatArray]:
@@ -77,9 +79,24 @@ def _mean_factor(sample: Sample, tree_residual: FloatArray, prior: StemPrior | N
     factor = to_shared @ (vectors * np.sqrt(np.maximum(values, 0)))
     if pool == 1 and sample.trees.species.min() == 0:  # the pool is that species
         factor[1] = factor[0]
-    elif pool and sample.trees.species.min() >= 0:  # the pool serves a species that was not felled
-        factor = np.column_stack([factor, (np.arange(len(factor)) == pool) * precision[0] ** -0.5])
     return factor
+
+
+def _with_other_species(variation: Variation, sample: Sample, prior: StemPrior) -> Variation:
+    """The pool serves a species that was not felled, which may differ as much as populations do.
+
+    The felled trees' scatter says nothing of that: a clone's trees are much alike, and unlike another clone's.
+    """
+    if not sample.species or sample.trees.species.min() < 0:  # the pool was felled itself
+        return variation
+    departure = np.zeros(len(variation.mean_factor))
+    departure[len(sample.species)] = np.sqrt(volume_variance(prior.level)) / tree_volume_sd(variation, sample)
+    return replace(variation, mean_factor=np.column_stack([variation.mean_factor, departure]))
+
+
+def tree_volume_sd(variation: Variation, sample: Sample) -> float:
+    """The relative SD of volume between the sample's trees, for a given dbh and height."""
+    return float(np.sqrt(volume_variance(variation.form)) * np.mean(variation.scale(sample.trees) / sample.trees.dbh))
 
 
 def _intraclass_correlation(values: FloatArray, group: IntArray) -> float:
