@@ -81,7 +81,7 @@ def test_density_falls_back_on_species_genus_and_stand():
     known, guessed = (
         model.errors(each).to_model[:, :, 0].std(axis=0) for each in (filled.drop("wood_density_sd"), filled)
     )
-    assert (guessed > 1.1 * known).tolist() == [False, False, True, True, True, False]
+    assert (guessed > 1.1 * known).tolist() == [False, True, True, True, True, False]
     with pytest.raises(sw.StemwiseError, match="not the density of any wood"):
         WoodDensity.of(35)
 

@@ -1,7 +1,7 @@
 """Ranking equations of volume or biomass on held-out trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Unpack
 
@@ -15,7 +15,6 @@ from stemwise.allometry.quantities import UNIT
 from stemwise.allometry.sample import MeasuredTrees, measured_trees_of
 from stemwise.core.arrays import BoolArray, FloatArray
 from stemwise.core.blocks.kinds import Block
-from stemwise.core.errors import DataError
 from stemwise.core.messages import say
 from stemwise.core.parallel import workers
 from stemwise.core.results.frames import declare
@@ -23,6 +22,7 @@ from stemwise.learn.folds import ALWAYS_TRAINS, assign_folds
 from stemwise.modelling.comparison import cross_predict
 from stemwise.modelling.ranking import Ranking, rank_models
 from stemwise.modelling.registry import name_list
+from stemwise.modelling.winner import sound_winner, with_held_out_errors
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.options import ReadKeywords
 
@@ -58,6 +58,7 @@ def compare_allometry(
     target_unit: str | None = None,
     site: str | None = None,
     pool: bool = False,
+    zeros: str | None = None,
     method: str | None = None,
     stump: float | None = None,
     folds: int = 10,
@@ -71,7 +72,7 @@ def compare_allometry(
 
     Parameters
     ----------
-    table, target, target_unit, site, pool, method, stump, seed, **reading
+    table, target, target_unit, site, pool, zeros, method, stump, seed, **reading
         As for `fit_allometry`.
     models : str or sequence of str, optional
         Names and formulas. The default is every classical equation whose inputs the trees have.
@@ -88,7 +89,7 @@ def compare_allometry(
     --------
     >>> best = sw.compare_allometry(sw.example_stems(30), models=["spurr", "schumacher_hall"]).best
     """
-    sample = measured_trees_of(table, target, name_list(models), target_unit, site, method, stump, pool, reading)
+    sample = measured_trees_of(table, target, name_list(models), target_unit, site, method, stump, pool, zeros, reading)
     rows, observed, unit = sample.rows, sample.observed, UNIT.get(sample.quantity, "")
     suits = {name: all(map(sample.has, formula.inputs)) for name, formula in EQUATIONS.items()}
     suits["form_factor"] &= sample.quantity == "volume"
@@ -104,14 +105,11 @@ def compare_allometry(
         for name, model in fits.items()
     }
     ranked = rank_models(observed, trials, fold, trees, unit, barred=faults, details=details)
-    if not ranked["best"].any():
-        where = say("{name}: {fault}", name=ranked["model"][0], fault=faults[ranked["model"][0]])
-        raise DataError(say("No model gives a sound curve."), where, say("Add 'schumacher_hall' to the models."))
+    best = sound_winner(ranked, faults, say("Add 'schumacher_hall' to the models."))
     is_scored = fold != ALWAYS_TRAINS
     ranked = ranked.with_columns(bias_percent=100 * pl.col("bias") / observed[is_scored].mean())
     ranked = ranked.select(pl.exclude("note"), "note")
-    best, errors = ranked.filter("best")["model"].item(), ranked.select("model", "rmse").drop_nulls().iter_rows()
-    fitted = {name: replace(fits[name], held_out_rmse=error) for name, error in errors}
+    fitted = with_held_out_errors(ranked, fits)
     kept = (name for name in ("row", "plot", "tree", "species", "dbh", "height") if name in rows and rows[name].count())
     scored = rows.select(*kept, "observed", predicted=trials[names.index(best)].predicted).filter(is_scored)
     scored = declare(scored, dict.fromkeys(("observed", "predicted"), unit))

@@ -1,7 +1,7 @@
 """Each tree's wood density: oven-dry weight over green volume, in g/cm3."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -15,6 +15,7 @@ from stemwise.core.errors import DataError
 from stemwise.core.messages import Option, say
 from stemwise.core.species import species_key
 from stemwise.tables.any_table import read_table
+from stemwise.tables.columns.words import vocabulary, words
 from stemwise.tables.trees import read_trees
 from stemwise.trees.standing import numbers
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from stemwise.tables.any_table import TableLike
 
 DensityLike: TypeAlias = "float | TableLike | None"
+SPECIES_SD = 0.071  # g/cm3: the error that the R package BIOMASS gives to a density that is its species' mean
 GENUS_SD = 0.09  # assumed, of a species about the mean of its genus
 _LIGHTEST, _HEAVIEST = 0.08, 1.5
 _NUMBER = re.compile(r"\s*(\d*[.,]?\d+)\s*(?:g/cm[3³]|kg/m[3³]|t/m[3³])?\s*")
@@ -47,6 +49,7 @@ class WoodDensity:
     mean: float = np.nan
     sd: float = GENUS_SD
     counts: Mapping[str, int] = field(default_factory=dict)  # of trees, by source
+    sampled: Mapping[str, int] = field(default_factory=dict)  # the trees that gave a species its mean, if no sheet did
 
     @classmethod
     def of(cls, given: DensityLike) -> Self:
@@ -60,8 +63,10 @@ class WoodDensity:
         if isinstance(given, Mapping) and all(isinstance(value, Real) for value in given.values()):
             given = {"species": list(given), "wood_density": [float(value) for value in given.values()]}
         table = read_table(given)
-        header = table.find("density", "densidade", "densidad", "dichte")
-        columns = {"wood_density": header} if header and not table.find("wood_density", "basic_density") else None
+        known = vocabulary(__package__)["columns"]
+        header, columns = table.find(*words(known["bare_density"])), None
+        if header and not table.find(*words(known["wood_density"])):
+            columns = {"wood_density": header}
         sheet = read_trees(table, ("species", "wood_density"), columns=columns).table.drop_nulls("wood_density")
         return cls()._knowing(zip(sheet["species"], in_grams(numbers(sheet, "wood_density"))))
 
@@ -74,7 +79,11 @@ class WoodDensity:
         parts = [_labelled(rows.drop_nulls("dbh")).group_by("species").agg(**sums) for rows in batches]
         table = pl.concat(parts).group_by("species").sum().sort("species")
         means = table.filter(pl.col("known") > 0).select("species", pl.col("total") / pl.col("known"))
-        density = self._knowing(means.rows())
+        sampled = Counter[str]()
+        for label, count in table.select("species", "known").iter_rows():
+            if count and species_key(label) not in self.by_species:
+                sampled[species_key(label)] += count
+        density = replace(self._knowing(means.rows()), sampled=dict(sampled))
         found = [density._for_species(label) for label in table["species"]]
         gaps, values = (table["trees"] - table["known"]).to_numpy(), np.array([each[0] for each in found])
         counts = defaultdict(int, column=int(table["known"].sum()))
@@ -91,15 +100,14 @@ class WoodDensity:
         return replace(density, mean=float(mean), sd=float(np.sqrt(max(variance, GENUS_SD**2))), counts=dict(counts))
 
     def fill(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The rows with `wood_density`, `wood_density_source`, and the `wood_density_sd` of a value that is guessed."""
+        """The rows with `wood_density`, `wood_density_source`, and the `wood_density_sd` of a value that is a mean."""
         labels, own = _labelled(rows).get_columns()
         distinct = labels.unique().append(pl.Series([""])).unique()  # never empty
         found = [self._for_species(label) for label in distinct]
         place = labels.replace_strict(distinct, range(len(distinct)), return_dtype=pl.UInt32)
-        sds = {"genus": GENUS_SD, "stand": self.sd}
         values = pl.Series([each[0] for each in found], dtype=pl.Float64).fill_nan(None)
         sources = pl.Series([each[1] for each in found], dtype=pl.String)
-        spreads = pl.Series([sds.get(each[1], 0.0) for each in found], dtype=pl.Float64)
+        spreads = pl.Series([self._sd(label, source) for label, (_, source) in zip(distinct, found)], dtype=pl.Float64)
         return rows.with_columns(
             wood_density=own.fill_null(values.gather(place)),
             wood_density_source=pl.when(own.is_null()).then(sources.gather(place)).otherwise(pl.lit("column")),
@@ -123,6 +131,12 @@ class WoodDensity:
         by_species |= self.by_species
         by_genus = _means((key.split()[0], value) for key, value in by_species.items())
         return replace(self, by_species=by_species, by_genus=by_genus)
+
+    def _sd(self, label: str, source: str) -> float:
+        """How far these trees' mean density may be from the value that they are given."""
+        if source == "species":
+            return float(SPECIES_SD / np.sqrt(self.sampled.get(species_key(label), 1)))
+        return {"given": 0.0, "genus": GENUS_SD, "stand": self.sd}[source]
 
     def _for_species(self, label: str) -> tuple[float, str]:
         if self.number is not None:

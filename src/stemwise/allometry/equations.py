@@ -115,7 +115,9 @@ class Allometry(TreeEquation, kind="allometry"):
     @property
     def needs(self) -> tuple[str, ...]:
         standard = [name for name in self._inputs if name in _LARGEST or name in FURTHER]
-        return (*standard, *["species"] * (len(self.naming.species) > 1 and not self.naming.takes_any))
+        if len(self.naming.species) > 1 and not self.naming.takes_any:
+            return (*standard, "species")
+        return tuple(standard)
 
     @property
     def covariates(self) -> tuple[str, ...]:
@@ -183,7 +185,7 @@ class Allometry(TreeEquation, kind="allometry"):
         for place, equation, some, inputs in self._split(rows, places):
             size = np.clip(equation(inputs) / equation.usual, 0.01, 100) ** (self.power - 1)
             own[some] = equation.scatter * np.sqrt(1 - self.site_share) * size
-            # Where one species was felled, another is taken to differ from it as much as one of its trees does.
+            # An older saved model of one species has no `factor_sd` for another, which then differs as a tree does.
             unseen = equation.scatter if place == len(self.naming.species) == 1 else 0
             shared[some, :2] = equation.scatter * np.sqrt(self.site_share), equation.factor_sd or unseen
             errors = equation.coefficient_errors(inputs)

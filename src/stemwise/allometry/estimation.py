@@ -40,11 +40,14 @@ def scatter_weights(sizes: list[FloatArray], y: FloatArray) -> tuple[FloatArray,
     A few trees cannot tell the power, so it is drawn towards 1.
     """
     terms = np.column_stack([np.ones(len(y)), *map(np.log, sizes)])
-    usual = terms @ np.linalg.lstsq(terms, np.log(y))[0]
-    misses, centred = np.abs(np.log(y) - usual), usual - usual.mean()
+    has_some = y > 0
+    usual = terms @ np.linalg.lstsq(terms[has_some], np.log(y[has_some]))[0]
+    misses, centred = np.abs(np.log(y[has_some]) - usual[has_some]), usual[has_some] - usual[has_some].mean()
     slope = centred @ np.log(misses + 0.1 * misses.mean() + 1e-12) / max(centred @ centred, 1e-12)
-    power = float(np.clip(1 + slope * len(y) / (len(y) + 100), 0.7, 1))
-    return np.exp(-2 * power * centred), power
+    power = float(np.clip(1 + slope * len(misses) / (len(misses) + 100), 0.7, 1))
+    # Trees that have 0 for being small would otherwise outweigh all the others.
+    usual = np.maximum(usual, usual[has_some].min())
+    return np.exp(-2 * power * (usual - usual[has_some].mean())), power
 
 
 def balanced_fit(

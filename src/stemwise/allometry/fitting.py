@@ -26,6 +26,8 @@ from stemwise.trees.standing import numbers
 
 OWN_FIT = 30  # trees, for a species to have coefficients of its own
 ENOUGH_GROUPS = 5  # of sites or species, to tell how much a new one may differ
+# The relative error of one species' equation on the total of another, as docs/accuracy.md measures it.
+_VOLUME_OF_SPECIES, _WEIGHT_OF_SPECIES = 0.05, 0.25
 
 
 def fit_allometry(
@@ -36,6 +38,7 @@ def fit_allometry(
     target_unit: str | None = None,
     site: str | None = None,
     pool: bool = False,
+    zeros: str | None = None,
     method: str | None = None,
     stump: float | None = None,
     seed: int = 0,
@@ -60,6 +63,8 @@ def fit_allometry(
         The column of places whose trees share an error. The default is a site, stratum or plot column.
     pool : bool
         Whether to fit all species as one.
+    zeros : {"real", "missing"}, optional
+        Whether a target of 0 is real, as a leafless tree's foliage is, or was not measured. It is asked if it matters.
     method, stump
         For stems: see `tree_volumes`.
     seed : int
@@ -75,7 +80,7 @@ def fit_allometry(
     >>> model = sw.fit_allometry(sw.example_stems(40), pool=True)
     >>> volume, low, high = model.interval({"dbh": [25], "height": [20]})
     """
-    sample = measured_trees_of(table, target, [model], target_unit, site, method, stump, pool, reading)
+    sample = measured_trees_of(table, target, [model], target_unit, site, method, stump, pool, zeros, reading)
     if count := len(sample.left_out):
         warn(
             say(
@@ -88,7 +93,8 @@ def fit_allometry(
 
 
 def fit_named(name: str, sample: MeasuredTrees, seed: int) -> Allometry:
-    name = name if name != "auto" else "schumacher_hall" if sample.has("height") else "berkhout"
+    if name == "auto":
+        name = "schumacher_hall" if sample.has("height") else "berkhout"
     return MODELS.candidate(name, sample.rows.columns).fit(name, sample, seed)
 
 
@@ -101,8 +107,8 @@ def species_places(rows: pl.DataFrame) -> tuple[tuple[str, ...], IntArray]:
 
 def _fit(formula: Formula, name: str, sample: MeasuredTrees, seed: int) -> Allometry:
     rows, y = sample.rows, sample.observed
-    for lacking in (each for each in formula.inputs if not sample.has(each)):
-        raise DataError(say("The equation {name} needs {column} for every tree.", name=name, column=lacking))
+    if lacking := [each for each in formula.inputs if not sample.has(each)]:
+        raise DataError(say("The equation {name} needs {column} for every tree.", name=name, column=lacking[0]))
     inputs = {each: numbers(rows, each) for each in formula.inputs}
     weights, power = scatter_weights([numbers(rows, each) for each in ("dbh", "height") if sample.has(each)], y)
     (species, places), pooled = species_places(rows), balanced_fit(formula, inputs, y, weights, None, seed)
@@ -110,7 +116,7 @@ def _fit(formula: Formula, name: str, sample: MeasuredTrees, seed: int) -> Allom
     own: dict[int, Balanced] = {}
     for place, some in enumerate(members):
         with suppress(FitError):
-            if len(some) >= OWN_FIT:
+            if np.count_nonzero(y[some]) >= OWN_FIT:
                 start = pooled.fit.coefficients
                 own[place] = balanced_fit(formula, _at(inputs, some), y[some], weights[some], start, seed)
 
@@ -127,13 +133,14 @@ def _fit(formula: Formula, name: str, sample: MeasuredTrees, seed: int) -> Allom
         fitted[members[place]] *= factor
     sites = rows["site"].fill_null("").rank("dense").to_numpy().astype(np.int64)
     site_count = int(np.sum(np.bincount(sites) > 1))
-    site_count *= site_count >= ENOUGH_GROUPS
+    if site_count < ENOUGH_GROUPS:
+        site_count = 0
     of_sites, of_trees = between_groups(_misses(y, fitted), sites)
     site_share = of_sites / (of_sites + of_trees) if site_count and of_sites else 0.0
 
     def equation(found: Balanced, some: IntArray, kept: float = 1.0) -> TreeFormula:
         """`kept` is the share of the variance that is left once species are told apart."""
-        amounts = np.maximum(found.fitted, y[some] / 3)
+        amounts = _bounded(found.fitted, y[some], 3)
         usual = float(np.exp(np.log(amounts).mean()))
         size = np.clip(amounts / usual, 0.01, 100) ** (power - 1)
         scatter = max(float(np.sqrt(np.sum((_misses(y[some], found.fitted) / size) ** 2) / found.fit.freedom)), 1e-9)
@@ -152,8 +159,13 @@ def _fit(formula: Formula, name: str, sample: MeasuredTrees, seed: int) -> Allom
         else replace(common, factor=factors[place][0], factor_sd=factors[place][1])
         for place, some in enumerate(members)
     ] or [common] * len(species)
-    equations.append(replace(common, factor_sd=between**0.5))
-    naming = Naming(species, name=name, takes_any=len(species) >= ENOUGH_GROUPS or bool((places < 0).any()))
+    is_mixed = bool((places < 0).any())  # trees with no species were among those fitted
+    of_another = between
+    if species and not is_mixed:
+        of_another = _another_species(between, within, len(species), sample.quantity)
+    equations.append(replace(common, factor_sd=of_another**0.5))
+    takes_any = len(species) >= ENOUGH_GROUPS or is_mixed or sample.is_pooled
+    naming = Naming(species, name=name, takes_any=takes_any)
     model = Allometry(
         name,
         sample.quantity,
@@ -181,13 +193,28 @@ def shape_faults(model: Allometry, rows: pl.DataFrame) -> Iterator[str]:
 
 
 def _misses(y: FloatArray, fitted: FloatArray) -> FloatArray:
-    """Relative errors. Where a polynomial nears 0 they would be without limit."""
-    return np.asarray((y - fitted) / np.maximum(fitted, y / 3))
+    """Relative errors."""
+    return np.asarray((y - fitted) / _bounded(fitted, y, 3))
+
+
+def _bounded(fitted: FloatArray, y: FloatArray, times: float) -> FloatArray:
+    """No more than so many `times` under the amount. Where a polynomial nears 0, relative errors are without limit."""
+    return np.maximum(fitted, np.maximum(y, y[y > 0].min(initial=y.max() or 1.0)) / times)
+
+
+def _another_species(between: float, within: float, count: int, quantity: str) -> float:
+    """The relative variance of a species that was not felled, about the pooled equation of `count` species.
+
+    A few may be alike by chance. So one more is assumed, which differs from them as much as species usually do, or as
+    one of their trees does if that is more.
+    """
+    assumed = max(within, (_VOLUME_OF_SPECIES if quantity == "volume" else _WEIGHT_OF_SPECIES) ** 2)
+    return ((count - 1) * between * (1 + 1 / count) + assumed) / count
 
 
 def _factor(y: FloatArray, pooled: FloatArray, between: float, within: float) -> tuple[float, float]:
     """A species' ratio to the pooled equation, drawn towards 1 the fewer its trees are; and its relative SD."""
-    pooled = np.maximum(pooled, y / 10)
+    pooled = _bounded(pooled, y, 10)
     trust = between / (between + within * (pooled @ pooled) / pooled.sum() ** 2) if between else 0.0
     return float(1 + trust * (y.sum() / pooled.sum() - 1)), max(float(np.sqrt(between * (1 - trust))), 1e-9)
 

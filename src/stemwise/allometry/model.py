@@ -13,6 +13,7 @@ from stemwise.core.messages import say
 from stemwise.core.parallel import seed_for
 from stemwise.core.results.frames import declare
 from stemwise.core.results.glossary import AMOUNTS
+from stemwise.core.species import species_key
 from stemwise.modelling.intervals import Interval, t_quantile
 from stemwise.modelling.model import BATCH_ROWS, Model, Predictions
 from stemwise.tables.any_table import TableLike
@@ -133,9 +134,9 @@ class TreeEquation(Model):
         normals = _normals(seed_for(seed, self.quantities[0]), int(spread.source.max(initial=0)) + 1)
         shifts = np.einsum("tp,tpd->dt", spread.shared, normals[spread.source])
         own, guessed = spread.own**2, self._density_sd(rows, values[:, 0])
-        if guessed.any():  # a density that is guessed is wrong alike for a whole species
+        if guessed.any():  # a density that is a mean is wrong alike for a whole species
             labels = rows["species"] if "species" in rows else pl.Series([None] * len(rows))
-            draws = {label: _normals(seed_for(seed, "density", label), 1)[0] for label in labels.unique()}
+            draws = {label: _normals(seed_for(seed, "density", species_key(label)), 1)[0] for label in labels.unique()}
             is_named = labels.is_not_null().to_numpy()
             shifts = shifts + np.array([draws[label] for label in labels]).T * guessed * is_named
             own = own + guessed**2 * ~is_named

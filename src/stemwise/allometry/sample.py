@@ -19,14 +19,17 @@ from stemwise.allometry.quantities import (
     is_dry_mass,
 )
 from stemwise.allometry.sections import method_for, tree_volumes
+from stemwise.allometry.zeros import zeros_are_real
 from stemwise.core.arrays import BoolArray, FloatArray
 from stemwise.core.errors import Answer, DataError, OptionError, Question, require_choice
 from stemwise.core.messages import Option, say
 from stemwise.core.results.glossary import BARK
+from stemwise.core.species import species_key
 from stemwise.core.units import Size, conversion, symbol
 from stemwise.tables.any_table import PlainTable, TableLike, read_table, tables
 from stemwise.tables.checks.slipped_sizes import plain_slips
 from stemwise.tables.columns.schema import FURTHER, STANDARD
+from stemwise.tables.columns.words import vocabulary, words
 from stemwise.tables.options import ReadKeywords, ReadOptions
 from stemwise.tables.stems import Stems, holds_stems, read_stems
 from stemwise.tables.trees import Trees, read_trees
@@ -34,7 +37,6 @@ from stemwise.trees.faults import faultless, first_reasons
 from stemwise.trees.standing import numbers, standing_rows
 
 LEAST_TREES = 5
-_SITES = ("site", "location", "study", "locality", "local", "stratum", "plot")
 _SIDES = {"volume": "over", "volume_ub": "under"}
 
 
@@ -49,6 +51,7 @@ class MeasuredTrees:
     read: Stems | Trees
     left_out: pl.DataFrame
     volumes: pl.DataFrame | None
+    is_pooled: bool
 
     @property
     def observed(self) -> FloatArray:
@@ -56,7 +59,16 @@ class MeasuredTrees:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        return self.read.doubts if isinstance(self.read, Stems) else ()
+        cautions = self.read.doubts if isinstance(self.read, Stems) else ()
+        if zeros := int(np.sum(self.observed == 0)):
+            caution = say(
+                "{count:,} of the {total:,} fitted trees have 0. The equation gives the mean of all of them, and its "
+                "limits for a single tree do not reach down to 0.",
+                count=zeros,
+                total=len(self.rows),
+            )
+            return (*cautions, caution)
+        return cautions
 
     def has(self, name: str) -> bool:
         return name in self.rows and not self.rows[name].has_nulls()
@@ -74,6 +86,7 @@ def measured_trees_of(
     method: str | None,
     stump: float | None,
     pool: bool,
+    zeros: str | None,
     reading: ReadKeywords,
 ) -> MeasuredTrees:
     """Trees that lack the target, or an input of the typed ones among `models`, are left out."""
@@ -101,22 +114,22 @@ def measured_trees_of(
     if "wood_density" in rows:
         values["wood_density"] = in_grams(numbers(rows, "wood_density"))
     quantity, observed = _in_metric(rows, header, cells.numbers(header), target_unit, read.plan.is_imperial)
-    site = cells.header(site) if site else next(filter(None, map(cells.find, _SITES)), None)
+    site = cells.header(site) if site else _site_header(cells)
     rows = rows.with_columns(
         *(pl.Series(name, each, nan_to_null=True) for name, each in {**values, "observed": observed}.items()),
         site=cells.labels(site) if site else pl.lit(None, pl.String),
-        species=pl.col("species") if "species" in rows and not pool else pl.lit(None, pl.String),
+        species=_species(rows, pool),
     )
-    reasons = _reasons(rows, header, typed, read.plan.options.confirm)
+    reasons = _reasons(rows, header, typed, zeros_are_real(header, observed, zeros), read.plan.options.confirm)
     left_out = rows.select(pl.col("^(row|plot|tree)$"), reason=reasons).drop_nulls("reason")
-    if len(rows := rows.filter(reasons.is_null())) < LEAST_TREES:
-        problem = say("An equation needs {least} trees, and there are {count}.", least=LEAST_TREES, count=len(rows))
-        raise DataError(
-            problem, hint=say("Left out: {reasons}.", reasons=[*{*left_out["reason"]}]) * bool(len(left_out))
-        )
+    rows = rows.filter(reasons.is_null())
+    if (count := int((rows["observed"] > 0).sum())) < LEAST_TREES:
+        problem = say("An equation needs {least} trees, and there are {count}.", least=LEAST_TREES, count=count)
+        hint = say("Left out: {reasons}.", reasons=[*{*left_out["reason"]}]) if len(left_out) else ""
+        raise DataError(problem, hint=hint)
     basis = basis or [say("It was fitted to the column {header!r}.", header=header)]
     return MeasuredTrees(
-        rows, header, quantity, tuple(basis), read.using(header, site or "", *typed), left_out, volumes
+        rows, header, quantity, tuple(basis), read.using(header, site or "", *typed), left_out, volumes, pool
     )
 
 
@@ -128,6 +141,18 @@ def _read(table: TableLike, reading: ReadKeywords) -> Stems | Trees:
     return (
         read_stems(table, optional=further, **reading) if is_stems else read_trees(table, optional=further, **reading)
     )
+
+
+def _site_header(cells: PlainTable) -> str | None:
+    found = (cells.find(word) for word in words(vocabulary(__package__)["columns"]["site"]))
+    return next(filter(None, found), None)
+
+
+def _species(rows: pl.DataFrame, pool: bool) -> pl.Expr:
+    """A lone species has nothing to be pooled with. It keeps its name, so that any other gets wider limits."""
+    if "species" not in rows or (pool and len({species_key(label) for label in rows["species"].unique()}) > 1):
+        return pl.lit(None, pl.String)
+    return pl.col("species")
 
 
 def _target_header(cells: PlainTable, target: str | None) -> str:
@@ -173,12 +198,16 @@ def _in_metric(
     return quantity, values * conversion(stated or UNIT[quantity], UNIT[quantity])
 
 
-def _reasons(rows: pl.DataFrame, header: str, typed: set[str], confirmed: Sequence[int]) -> pl.Series:
+def _reasons(
+    rows: pl.DataFrame, header: str, typed: set[str], keeps_zeros: bool, confirmed: Sequence[int]
+) -> pl.Series:
     """Why each tree is left out. Where most trees have no height, all are fitted by dbh alone."""
-    needed = {"dbh", *typed, *["height"] * ("height" in rows and 2 * rows["height"].count() >= len(rows))}
+    needed = {"dbh", *typed}
+    if "height" in rows and 2 * rows["height"].count() >= len(rows):
+        needed.add("height")
     observed = numbers(rows, "observed")
     faults: dict[str, BoolArray] = {say("{name} is missing", name=header): np.isnan(observed)}
-    faults[say("{name} is not above 0", name=header)] = observed <= 0
+    faults[say("{name} is not above 0", name=header)] = observed < 0 if keeps_zeros else observed <= 0
     faults |= {say("{name} is missing", name=name): np.isnan(numbers(rows, name)) for name in sorted(needed)}
     if "broken_height" in rows:
         is_whole = numbers(rows, "broken_height") >= (numbers(rows, "height") if "height" in rows else np.inf)
@@ -186,6 +215,7 @@ def _reasons(rows: pl.DataFrame, header: str, typed: set[str], confirmed: Sequen
     sizes = [numbers(rows, name) for name in ("dbh", "height") if name in needed]
     usable, is_open = faultless(faults, len(rows)), ~np.isin(rows["row"].to_numpy(), confirmed)
     odd = np.any([*plain_slips(rows, confirmed).values()], axis=0) & usable
+    usable &= observed > 0
     misses = _misses(sizes, observed, usable, odd)
     faults[say("the dbh or height looks like a slip")] = odd & ~(misses < np.log(2))  # unless the amount bears it out
     slip = say("{name} is many times too large or small for the tree's size", name=header)

@@ -15,17 +15,19 @@ from stemwise.core.units import conversion
 from stemwise.formula.equation import Formula
 from stemwise.modelling.sheets import read_sheet
 from stemwise.tables.any_table import TableLike, read_table
+from stemwise.tables.columns.words import vocabulary
+from stemwise.tables.columns.words import words as listed
 
 _USUAL_TREE = {"dbh": 25.0, "height": 20.0, "wood_density": 0.55}
 _FORM_FACTORS = (0.2, 1.0)
-_FORM_FACTOR = ("form_factor", "fator de forma", "factor de forma", "formzahl")
+_FORM_FACTOR = listed(vocabulary(__package__)["columns"]["form_factor"])
 _SITE_SHARE = 0.25  # of a tree's variance, much as in both the general and the pantropical model
 
 
 def pantropical(*words: str) -> Allometry:
     """Chave and others (2014), equation 4. Its SD in logarithms is 0.357, of which 0.18 lies between sites."""
-    for word in words:
-        raise OptionError(say("The model {name} takes no {word!r}.", name="pantropical", word=word))
+    if words:
+        raise OptionError(say("The model {name} takes no {word!r}.", name="pantropical", word=words[0]))
     variance, between = np.expm1(0.357**2), np.expm1(0.18**2)
     sizes = {"dbh": (5.0, 212.0), "height": (1.3, 71.0)}
     equation = TreeFormula(EQUATIONS["chave"], {"b0": 0.0673, "b1": 0.976}, sizes, float(np.sqrt(variance)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
@@ -28,6 +28,7 @@ from stemwise.modelling.comparison import cross_predict
 from stemwise.modelling.ranking import Ranking, rank_models
 from stemwise.modelling.registry import name_list
 from stemwise.modelling.statistics import training_criteria
+from stemwise.modelling.winner import sound_winner, with_held_out_errors
 from stemwise.tables.any_table import TableLike
 from stemwise.tables.columns.schema import tree_key
 from stemwise.tables.options import ReadKeywords
@@ -115,11 +116,8 @@ def compare_height(
     }
     faults = {name: fault for name, (_, fault) in fits.items() if fault}
     table = rank_models(observed, trials, fold, groups, "m", barred=faults, details=details)
-    if not table["best"].any():
-        where = say("{name}: {fault}", name=table["model"][0], fault=faults[table["model"][0]])
-        raise DataError(say("No model gives a sound curve."), where, say("Add 'auto' to the models."))
-    best, rmse = table.filter("best")["model"].item(), table.select("model", "rmse").drop_nulls().iter_rows()
-    fitted = {name: replace(fits[name][0], held_out_rmse=error) for name, error in rmse}
+    best = sound_winner(table, faults, say("Add 'auto' to the models."))
+    fitted = with_held_out_errors(table, {name: model for name, (model, _) in fits.items()})
     scored = read.table[places].with_columns(predicted=trials[names.index(best)].predicted)
     scored = declare(scored, {"predicted": "m"}, own={*read.table.columns} - {*read.units})
     return HeightRanking(table, fitted[best], fitted, fold, scored.filter(fold != ALWAYS_TRAINS), unit)

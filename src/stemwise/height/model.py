@@ -218,7 +218,8 @@ class HeightModel(Model, kind="height_model"):
     def _filled_by_curve(self, batches: Iterable[Trees]) -> Iterator[Filled]:
         # Stand inputs come from whole plots, which a batch may split, so such a curve takes all rows at once.
         needs_plots = not set(STAND_INPUTS).isdisjoint(self.predictor.inputs)
-        for parts in [list(batches)] if needs_plots else ([trees] for trees in batches):
+        groups = [list(batches)] if needs_plots else ([trees] for trees in batches)
+        for parts in groups:
             heights = self.heights(table := pl.concat(map(self._weighed, parts)))
             heights = np.where(np.isfinite(heights) & (heights >= self.breast_height), heights, np.nan)
             filled = filled_table(table, heights, self.dbh_range)

@@ -38,7 +38,10 @@ def shape_fault(
 def _spans(rows: pl.DataFrame, inputs: tuple[str, ...]) -> pl.DataFrame:
     """For each curve to follow, its other inputs and its `low` and `high` dbh."""
     others, dbh = set(inputs) - {"dbh", "species"}, pl.col("dbh")
-    if not (keys := ["species"] * ("species" in inputs) + [PLOT] * bool(others)):
+    keys = ["species"] if "species" in inputs else []
+    if others:
+        keys.append(PLOT)
+    if not keys:
         return pl.DataFrame({"low": [rows["dbh"].min()], "high": [rows["dbh"].max()]})
     return (
         rows.drop_nulls(["dbh", *others])

@@ -19,7 +19,7 @@ from stemwise.report.check import reading_blocks
 from stemwise.report.parts import figures
 from stemwise.report.parts.accounts import left_out_blocks
 from stemwise.report.parts.coefficients import coefficients_block
-from stemwise.report.parts.held_out import error_tables, ranking_caption
+from stemwise.report.parts.held_out import error_tables, held_out_headline, ranking_caption
 from stemwise.report.parts.page import Section, render_report
 from stemwise.trees.standing import numbers
 
@@ -56,10 +56,8 @@ def allometry_report(ranking: AllometryRanking) -> str:
 
 def _headline(ranking: AllometryRanking) -> Headline:
     best = ranking.table.filter("best").row(0, named=True)
-    rmse = f"{Size(best['rmse'], ranking.best.unit)} ({number(best['rmse_percent'], '.1f')}%)"
-    figures: dict[str, object] = {say("Best model"): best["model"], say("Held-out RMSE"): rmse}
-    figures[say("Held-out bias")] = f"{number(best['bias_percent'], 'z.1f')}%"
-    return Headline({**figures, say("Measured trees"): number(ranking.best.rows, ",")})
+    rmse, bias = f"{Size(best['rmse'], ranking.best.unit)}", f"{number(best['bias_percent'], 'z.1f')}%"
+    return held_out_headline(best, rmse, bias, ranking.best.rows)
 
 
 def _ranking_table(ranking: AllometryRanking) -> Table:

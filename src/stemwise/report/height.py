@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from stemwise.core.blocks.kinds import Block, Cautions, Code, Headline, Picture, Table
-from stemwise.core.messages import number, say, sentences
+from stemwise.core.messages import say, sentences
 from stemwise.core.results.glossary import GLOSSARY, error_columns
 from stemwise.core.units import Size, shown
 from stemwise.height.comparison import HeightRanking
@@ -24,7 +24,7 @@ from stemwise.report.parts import figures
 from stemwise.report.parts.accounts import left_out_blocks
 from stemwise.report.parts.coefficients import coefficients_block
 from stemwise.report.parts.figures import GREEN, GREY, ORANGE, axis, grid_figure, literal, new_figure, scatter
-from stemwise.report.parts.held_out import error_tables, ranking_caption
+from stemwise.report.parts.held_out import error_tables, held_out_headline, ranking_caption
 from stemwise.report.parts.page import Section, render_report
 from stemwise.report.parts.significance import nested_blocks, species_blocks
 from stemwise.tables.trees import Trees
@@ -76,14 +76,8 @@ def height_report(ranking: HeightRanking, trees: Trees, filled: pl.DataFrame | N
 
 def _headline(ranking: HeightRanking) -> Headline:
     best = ranking.table.filter("best").row(0, named=True)
-    return Headline(
-        {
-            say("Best model"): best["model"],
-            say("Held-out RMSE"): f"{Size(best['rmse'], 'm'):.2f} ({number(best['rmse_percent'], '.1f')}%)",
-            say("Held-out bias"): f"{Size(best['bias'], 'm'):z.2f}",
-            say("Measured trees"): number(ranking.best.rows, ","),
-        }
-    )
+    rmse, bias = f"{Size(best['rmse'], 'm'):.2f}", f"{Size(best['bias'], 'm'):z.2f}"
+    return held_out_headline(best, rmse, bias, ranking.best.rows)
 
 
 def _ranking_table(ranking: HeightRanking) -> Table:

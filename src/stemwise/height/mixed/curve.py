@@ -144,9 +144,10 @@ class MixedCurve(Predictor, kind="height_mixed"):
 
     def traced(self, listing: Listing, values: dict[str, Any]) -> Any:
         values = values | constants(self.fit.coefficients)
-        for name, effects in zip(VARYING, self.species_effects.T) if self.species else ():
-            table = listing.table(f"{name}_by_species", self.fit.coefficients[name] + np.append(effects, 0))
-            values[name] = named(name, item(table, values["species"]))
+        if self.species:
+            for name, effects in zip(VARYING, self.species_effects.T):
+                table = listing.table(f"{name}_by_species", self.fit.coefficients[name] + np.append(effects, 0))
+                values[name] = named(name, item(table, values["species"]))
         if "plot_dbh" in values:
             label = say("Live trees in the plot, or 1 for a lone tree")
             trees = listing.argument("plot_trees", label, example=20).symbol
@@ -205,7 +206,8 @@ def fit_mixed_curve(rows: pl.DataFrame, sums: pl.DataFrame, breast_height: float
     rows = with_plot_dbh(rows, in_plots(sums), typical_dbh, typical_trees)
     formula = _formula(typical_dbh, breast_height, has_plots)
     groupings = [Grouping(plot_codes(rows[PLOT]), VARYING) if has_plots else Grouping(np.zeros(len(y), np.int64), ())]
-    groupings += [Grouping(_species_index(rows, species), VARYING)] if species else []
+    if species:
+        groupings.append(Grouping(_species_index(rows, species), VARYING))
     usual = {name: prior for name, prior in _USUAL.items() if name in formula.coefficients}
     found = fit_mixed(
         formula,

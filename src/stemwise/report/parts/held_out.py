@@ -1,11 +1,12 @@
 """Errors on held-out trees, as the reports of heights and of allometries show them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from stemwise.core.blocks.kinds import Block, Table
-from stemwise.core.messages import say, say_count
+from stemwise.core.blocks.kinds import Block, Headline, Table
+from stemwise.core.messages import number, say, say_count
 from stemwise.core.results.frames import Declarations, declare
 from stemwise.core.results.glossary import Quantity
 
@@ -18,6 +19,18 @@ def ranking_caption(folds: int, groups: str) -> str:
         "Errors on held-out {groups}, in {count} folds. Bias is observed minus predicted.",
         count=folds,
         groups=groups,
+    )
+
+
+def held_out_headline(best: Mapping[str, Any], rmse: str, bias: str, trees: int) -> Headline:
+    """`best` is the best model's row of a ranking, whose `rmse` and `bias` are given as text with their units."""
+    return Headline(
+        {
+            say("Best model"): best["model"],
+            say("Held-out RMSE"): f"{rmse} ({number(best['rmse_percent'], '.1f')}%)",
+            say("Held-out bias"): bias,
+            say("Measured trees"): number(trees, ","),
+        }
     )
 
 
