@@ -19,7 +19,7 @@ from stemwise.stand.yields import TreeValues, Variable
 from stemwise.taper.geometry.stems import StemBatch
 from stemwise.taper.geometry.volumes import section_volume
 from stemwise.taper.prediction.standing_stems import ModelledStems
-from stemwise.taper.uncertainty.borrowed import borrowed_variation
+from stemwise.taper.uncertainty.borrowed import variation_for_totals
 from stemwise.trees.batch import TASK_ROWS, TreeBatch, tasks_of
 from stemwise.trees.responses import Responses
 from stemwise.trees.side_rows import SideRows
@@ -93,9 +93,8 @@ class StemVolumes:
         heights = (self.breast_height + factor * (trees.height - self.breast_height) for factor in (1 + step, 1 - step))
         taller, shorter = (self._of(replace(trees, height=height), rows, shape.stems) for height in heights)
         to_height = (taller - shorter) / (2 * step)
-        if not shape.profile.is_solid:
+        if (variation := variation_for_totals(shape)) is None:
             return Responses(volume, to_height)
-        variation = shape.variation or borrowed_variation(shape)
         shape = replace(shape, variation=variation)
         seeds = [seed_for(self.seed, "taper", draw) for draw in range(TAPER_DRAWS)]
         models = [partial(shape.drawn_mean_stems, seed=seed, sign=_STRETCH) for seed in seeds]
@@ -111,7 +110,7 @@ class StemVolumes:
         """For so many trees of each `species`."""
         named = {"side": BARK[self.source.side], "stump": Size(self.stump, "m"), "name": self.source.model.name}
         yield say("Volume is {side} from a stump of {stump} to the tip, by the taper model {name}.", **named)
-        if (shape := self.source.model.shape).variation is None and shape.profile.is_solid:
+        if (shape := self.source.model.shape).variation is None and variation_for_totals(shape):
             yield say("The taper model has no error of its own, so it is given that of the general model.")
         if self.top_diameter:
             yield say("Merchantable volume is up to a top of {top}.", top=Size(self.top_diameter, "cm"))
@@ -122,7 +121,7 @@ class StemVolumes:
         self, species: Collection[str | None], possible: Collection[str], made: Collection[str]
     ) -> Iterator[str]:
         """For trees of these `species`. They were large enough for the `possible` products, and `made` these."""
-        if not self.source.model.shape.profile.is_solid:
+        if variation_for_totals(self.source.model.shape) is None:
             yield say(
                 "The taper model has no covariance, so its share of the error is unknown, and the limits leave it out."
             )
