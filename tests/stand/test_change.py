@@ -58,7 +58,7 @@ def test_only_plots_measured_twice_are_paired():
 
 @pytest.mark.parametrize("trees", [TREES.drop("tree"), TREES.with_columns(tree=pl.int_range(pl.len()))])
 def test_trees_that_cannot_be_followed_give_the_change_alone(trees):
-    found = change(sw.inventory(trees, volume="v"))
+    found = change(sw.inventory(trees, volume="v", columns={"visit": "visit"}))
     assert found["change_per_ha"] == pytest.approx(6.5 / 3) and found["growth_per_ha"] is None
 
 
@@ -76,8 +76,8 @@ def test_trees_that_shrink_or_revive_are_flagged():
 
 def test_a_visit_at_which_few_trees_were_measured_is_named():
     few = TREES.filter(plot="A", visit=2020, tree=1).with_columns(pl.col("visit") - 2)
-    result = sw.inventory(pl.concat([TREES, few]), volume="v")
-    assert any("under half the stems" in caution and "2018" in caution for caution in result.cautions)
+    with pytest.raises(sw.StemwiseError, match="hardly a tree at visit 2018"):
+        sw.inventory(pl.concat([TREES, few]), volume="v")
 
 
 def test_a_models_error_is_common_to_both_visits():
@@ -111,7 +111,9 @@ def test_the_limits_of_change_cover_the_truth():
 
 
 def plot_volumes(rows, clock):
-    return sw.inventory(pl.DataFrame(rows, ["plot", clock, "volume m3/ha"], orient="row"), columns={"visit": clock})
+    return sw.inventory(
+        pl.DataFrame(rows, ["plot", clock, "volume m3/ha"], orient="row"), columns={"visit": clock}, visit="latest"
+    )
 
 
 @pytest.mark.parametrize(("clock", "start", "step"), [("year", 2003, 5), ("age", 2, 1)])

@@ -55,7 +55,7 @@ class TreeMatcher:
             height=pl.when(is_whole & has_own_size).then("height"),
             is_live=(pl.col("status") == "live") & ((pl.col("expansion") > 0) | pl.col("is_tallied")),
             is_dead=pl.col("status") == "dead",
-            is_cut=pl.col("removal").eq_missing("cut") if "removal" in rows else False,  # SHIM
+            is_cut=pl.col("removal").eq_missing("cut"),
         )
         trees = trees.hstack(self._units[trees["unit_index"]]).with_columns(values=pl.Series(values))
         trees, last = pl.concat([*self._waiting, trees]), rows["row"].max()
