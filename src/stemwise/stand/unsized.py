@@ -1,8 +1,8 @@
 """Live stems with no dbh on plots of fixed area, which would otherwise add to the stems and to nothing else.
 
 One that has a height takes the mean dbh of the stems of that height. Any other takes the mean size of its species in
-its plot, or else in the nearest of `POOLS`. Only stems of the same expansion are compared, so that seedlings which were
-counted on a small plot never take the size of the trees on a large one.
+its plot, stratum or forest, or else of any species. Only stems of the same expansion are compared, so that seedlings
+which were counted on a small plot never take the size of the trees on a large one.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from stemwise.trees.sections import AREA_PER_SQUARED_CM
 _POWER = 2.5  # of dbh, as which a tree's volume and weight grow. The mean tree has the mean of that
 _STEMS, _DBH = pl.col("expansion"), pl.col("dbh")
 IS_ON_AREA = pl.col("baf").is_null() & (pl.col("status") == "live") & (_STEMS > 0)
-STEM_EXPANSION = (_STEMS / pl.col("count").fill_null(1)).round_sig_figs(4).alias("stem_expansion")
+STEM_EXPANSION = (_STEMS * pl.col("unit_size") / pl.col("count").fill_null(1)).round_sig_figs(4).alias("stem_expansion")
 _IN_PLOT = ("part", *POOLS[0])
 
 
@@ -42,7 +42,9 @@ class UnsizedStems:
         if not has_any:
             return None
         whole = pl.concat(sums)
-        means: dict[tuple[str, ...], pl.DataFrame] = {keys: _means(whole, keys) for keys in (_IN_PLOT, *POOLS)}
+        means: dict[tuple[str, ...], pl.DataFrame] = {
+            keys: _means(whole, keys) for keys in (_IN_PLOT, *POOLS[:-1], ("part",), POOLS[-1])
+        }
         by_height = pl.concat(classes).group_by("metre").sum().sort("metre")
         by_height = by_height.select(
             pl.col("height") / pl.col("stems"), dbh=(pl.col("squares") / pl.col("stems")).sqrt()
@@ -57,7 +59,7 @@ class UnsizedStems:
         stems = rows.filter(IS_ON_AREA, _DBH.is_null()).with_columns(STEM_EXPANSION)
         found = []
         for keys, means in self.means.items():
-            source = pl.lit("plot" if keys == _IN_PLOT else "pool")
+            source = pl.lit("plot" if "part" in keys else "pool")
             own = stems.select("data_row", "stem_expansion", *keys, own_height="height")
             found.append(
                 own.join(means, on=["stem_expansion", *keys], nulls_equal=True)

@@ -36,7 +36,7 @@ class TreeMatcher:
             after=at_visit("unit_index", 1),
             ends=pl.col("last_row").max().over("sampling_unit"),
             # A survivor stands for more stems a hectare of forest once less of its plot is forest.
-            rescaled=1 - pl.col("forest_share") / at_visit("forest_share", -1),
+            rescaled=1 - pl.col("size") / at_visit("size", -1),
         )
         self.parts = {name: np.zeros((len(units), variables)) for name in SIGNS}
         self._waiting, self._flagged = list[pl.DataFrame](), list[pl.DataFrame]()

@@ -29,7 +29,7 @@ class CountedTrees:
     lenders: pl.DataFrame  # each with the basal `area` that it represents
 
     @classmethod
-    def of(cls, batches: Iterable[pl.DataFrame], covariates: Iterable[str] = ()) -> Self:
+    def of(cls, batches: Iterable[pl.DataFrame]) -> Self:
         """From placed rows."""
         nearest, area = POOLS[0], pl.col("expanded_area")
         sums, lenders = [], list[pl.DataFrame]()

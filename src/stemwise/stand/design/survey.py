@@ -112,7 +112,7 @@ def read_layout(table: TableLike, models: Models, reading: ReadKeywords) -> tupl
     cautions += [*require_likely_stocking(plot_parts, plan), *_emptied_plots(plot_parts, read)]
     if len(plot_parts.filter("is_point", ~pl.col("is_empty"), pl.col("unsized") > 0)):
         placed = map(layout.every_visit().placed, file.rows())
-        layout = replace(layout, counted=CountedTrees.of(placed, file.source.covariates))
+        layout = replace(layout, counted=CountedTrees.of(placed))
     if len(slips := pl.concat(found.slips)):
         weights = layout.strata.select((pl.col("area") / pl.col("plots")).fill_null(1)).to_series().to_numpy()
         cautions += require_small(slips, map(layout.placed, file.rows()), weights)
