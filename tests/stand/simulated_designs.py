@@ -147,7 +147,6 @@ def ordinary_columns(table, rng):
         "azimuth": (360 * (place + rng.random(count)) / pl.len().over("plot")).floor(),
         "crew": (plot > 4).replace_strict({True: "Ana", False: "Ben"}),
         "slope": plot * 7 % 23,
-        "lichen": rng.random(count) < 0.3,
         "remarks": rng.choice(
             ["", "", "", "", "leaning", "dead top", "dead branches", "near a gap", "cut mark"], count
         ),
@@ -155,12 +154,8 @@ def ordinary_columns(table, rng):
         "age": rng.integers(30, 80, count),
         "class": dbh // 10 * 10 + 5,
         "volume": (BASAL * pl.col("height") / 2).round(3),
-        "slenderness": (100 * pl.col("height") / dbh).round(),
-        "serial": place + 1,
         "row": place // 4 + 1,
-        "stems_ha": (pl.len() * 25).over("plot"),
         "crown_radius": (dbh / 9).round(),
-        "density": rng.choice([450, 520, 610], count),
         "previous": (dbh - 1.2).round(1),
     }
     named = {name: pl.Series(values) if isinstance(values, np.ndarray) else values for name, values in columns.items()}

@@ -18,6 +18,7 @@ MOST_CODES = 12  # with more values, a column is a code only if they come again 
 _MOST_LEVELS = 4  # in a plot, of numbers with decimals: the factors of nested plots
 _LISTED_VALUES = 200
 _SNIFFED_CELLS = 100
+_CODE = r"^\w\w?$"
 _MANY_REPEATS, _MOSTLY = 0.25, 0.75
 
 
@@ -31,11 +32,16 @@ class ColumnFacts:
     varies_in_plots: bool = False
     is_code: bool = False  # and so no measurement or free text
     tells_trees_apart: bool = False  # whose labels repeat within their plot
+    holds_codes: bool = False  # such as 'M' and 'F', where remarks would be
     losses: dict[str, str] = field(default_factory=dict)  # cells that say that a tree is dead or gone
 
     @property
     def kind(self) -> str | None:
         return header_kind(self.header)
+
+    @property
+    def is_ordinary(self) -> bool:
+        return self.kind in ORDINARY and not self.holds_codes
 
     @property
     def values(self) -> list[str]:
@@ -65,7 +71,9 @@ class Census:
         has_repeats = "tree" in live and len(live) - live["tree"].n_unique() >= _MANY_REPEATS * len(live)
         for header, facts in self.columns.items():
             name = "species" if (header,) == self.plan.role_headers("species") else header
-            is_counted = header in self._counted and (facts.kind not in ORDINARY or has_repeats)
+            if facts.kind == "remarks" and header in self._counted and not facts.holds_codes:
+                facts.holds_codes = _holds_codes(self._cells.of(table, name))
+            is_counted = header in self._counted and (not facts.is_ordinary or has_repeats)
             has_words = _has_letters(table, name)
             if not (is_counted or has_words):
                 continue
@@ -123,6 +131,12 @@ def _is_code(header: str, counts: pl.DataFrame, pairs: pl.DataFrame) -> bool:
         return repeats_in_plots and len(pairs) <= _MOST_LEVELS * pairs["plot"].n_unique()
     may_be_a_tally = are_numbers and len(pairs) < filled and (numbers.head(MOST_CODES) == 1).any()
     return repeats_in_plots or may_be_a_tally
+
+
+def _holds_codes(remarks: pl.Series) -> bool:
+    written = remarks.drop_nulls()
+    is_code = written.str.contains(_CODE) & (written.str.to_lowercase() != "ok")
+    return bool(2 * is_code.sum() > len(written))
 
 
 def _has_letters(table: pl.DataFrame, header: str) -> bool:

@@ -82,7 +82,7 @@ def spans_visits(facts: ColumnFacts) -> bool:
 
 
 def _about(facts: ColumnFacts, census: Census) -> Question | None:
-    if facts.tells_trees_apart or (facts.kind not in ORDINARY and spans_visits(facts)):
+    if facts.tells_trees_apart or (not facts.is_ordinary and spans_visits(facts)):
         return _about_a_code(facts, census.plan)
     if losses := _unanswered_losses(facts, census.plan):
         return _about_words(facts.header, losses, census.plan)
