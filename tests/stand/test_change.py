@@ -58,7 +58,7 @@ def test_only_plots_measured_twice_are_paired():
 
 @pytest.mark.parametrize("trees", [TREES.drop("tree"), TREES.with_columns(tree=pl.int_range(pl.len()))])
 def test_trees_that_cannot_be_followed_give_the_change_alone(trees):
-    found = change(sw.inventory(trees, volume="v", columns={"visit": "visit"}))
+    found = change(sw.inventory(trees, volume="v"))
     assert found["change_per_ha"] == pytest.approx(6.5 / 3) and found["growth_per_ha"] is None
 
 

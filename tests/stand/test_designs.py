@@ -64,7 +64,10 @@ def test_one_forest_in_each_design_under_any_header(design, seed):
             assert any(found == right for found in answered(table, question, **codes))
 
 
-@pytest.mark.parametrize("design", [each for each in DESIGNS if each.__name__ not in ("subplots", "tally", "dead_in_words", "years", "ages", "dates")])
+@pytest.mark.parametrize(
+    "design",
+    [each for each in DESIGNS if each.__name__ not in ("subplots", "tally", "dead_in_words", "years", "ages", "dates")],
+)
 def test_a_plain_header_needs_no_answer(design):
     written = design(np.random.default_rng(0))
     assert per_ha(written.table.rename({"key": written.headers[0]})) == pytest.approx(written.totals)
@@ -243,4 +246,6 @@ def test_fia_gives_its_own_stems_an_acre(field_data):
     assert options_of(asked(path)) == [all_forest := {"ignore": ["CONDID"]}]
     assert per_ha(path, "stems", **all_forest) == pytest.approx([own / 0.40468564])
     earlier = table.with_columns(pl.col("PLT_CN") + 1, pl.col("TPA_UNADJ") / 2, INVYR=2013)
-    assert per_ha(pl.concat([table, earlier], how="vertical_relaxed"), "stems", **all_forest) == pytest.approx([own / 0.40468564])
+    assert per_ha(pl.concat([table, earlier], how="vertical_relaxed"), "stems", **all_forest) == pytest.approx(
+        [own / 0.40468564]
+    )

@@ -28,7 +28,7 @@ def sizes(read):
     [
         ("Plot,Tree,DBH (cm),Height (m),\n,,,Merchantable,Total", "{p},{t},{d},9,{h}"),
         ("Plot,Tree,DBH,Height,\n,,,Merchantable,Total\n,,cm,m,m", "{p},{t},{d},9,{h}"),
-        ("Plot,Tree,DBH (cm),,Height (m)\n,,1,2,", "{p},{t},{low},{high},{h}"),
+        ("Plot,Tree,DBH (cm),,Height (m)\n,,1,2,", "{p},{t},{high},{low},{h}"),
         ("Stand 4,,,,,\nPlot,Tree,DBH,,Height,\n,,NS,EW,Crown,Total", "{p},{t},{low},{high},9,{h}"),
         ("Plot,Tree,Diameter (mm),,Height\n,,Stump,DBH,", "{p},{t},400,{mm},{h}"),
         ("Plot,Tree,Sizes,,,\n,,DBH,HT,Crown,Lean", "{p},{t},{d},{h},5,2"),
@@ -106,7 +106,7 @@ def test_girths_stand_in_for_missing_diameters(saved):
     assert sizes(sw.read_trees(saved(text))) == SIZES
 
 
-@pytest.mark.parametrize("place", ["stand", "Fazenda"])
+@pytest.mark.parametrize("place", ["estate", "Fazenda"])
 def test_plot_numbers_that_restart_within_a_stratum(place, saved, monkeypatch):
     path = saved(sheet(f"stratum,{place},plot,dbh,ht", lambda p, t, d, h: f"A,{str(p) * (t % 4 == 1)},1,{d},{h}"))
     read = sw.read_trees(path)
@@ -120,7 +120,7 @@ def test_plot_numbers_that_restart_within_a_stratum(place, saved, monkeypatch):
 
 
 def test_plots_measured_in_several_years_have_visits(saved):
-    path = saved(sheet("year,plot,dbh,ht", lambda p, t, d, h: f"{2010 + p},1,{d},{h}"))
+    path = saved(sheet("year,plot,tree,dbh,ht", lambda p, t, d, h: f"{2010 + p},1,{t % 4},{d},{h}"))
     assert sw.read_trees(path).table["visit"].unique().sort().to_list() == ["2011", "2012", "2013"]
     assert sw.read_trees(path, columns={"plot": "year+plot"}).table["plot"].n_unique() == 3
     assert "visit" not in sw.read_trees(path, ignore=["year"]).table

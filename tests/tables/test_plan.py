@@ -46,7 +46,9 @@ def test_options_for_a_table_that_was_read_are_refused_and_not_dropped(tidy):
             reader(stems, units={"d": "mm"})
 
 
-@pytest.mark.parametrize("name", [name for name, column in FURTHER.items() if not (column.is_text or column.ratio)])
+@pytest.mark.parametrize(
+    "name", [name for name, column in FURTHER.items() if not (column.is_text or column.ratio or column.largest == 1)]
+)
 def test_every_further_column_can_be_named_and_shares_the_trees_feet(name):
     read = sw.read_trees(IN_FEET | {"Theirs": [3, 4]}, optional=[name], columns={name: "Theirs"})
     scale = {"m": 0.3048, "cm": 2.54, "": 1, "%": 1}[FURTHER[name].unit]
@@ -55,9 +57,9 @@ def test_every_further_column_can_be_named_and_shares_the_trees_feet(name):
 
 
 def test_a_further_column_is_checked_only_when_it_is_asked_for():
-    read = sw.read_trees({"dbh": [20, 25], "Tally": [1, 2.5]})
+    read = sw.read_trees({"dbh": [20, 25], "Tally": [1, -2]})
     assert read.plan.unused == ["Tally"]
-    with pytest.raises(sw.StemwiseError, match=r"'Tally' must be a whole number.*Row 2"):
+    with pytest.raises(sw.StemwiseError, match=r"'Tally' must be a number.*Row 2"):
         sw.read_trees(read, optional=["count"])
 
 

@@ -28,7 +28,7 @@ _DENSER, _WELL_STOCKED = 3, 40.0  # times the upper quartile of the plots; and m
 _OTHER_AREA = 5  # times the usual area, or that share of it
 _THINNER = 40  # metres for centimetres give 100
 _STOUTER, _STOUT, _SLENDER = 2.2, 0.45, 1.8  # times the usual; and m for each cm
-_STRAY_ROWS, _FULL_ROWS = 2, 15
+_STRAY_ROWS = 2
 _FAR_UNDER, _POLE = 0.7, 10  # a share of the usual height, for trees from this dbh
 
 
@@ -147,6 +147,7 @@ def _plot_figures(plot_parts: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("plot", "stratum").first(),
             pl.col("first_row").min(),
+            pl.col("last_row").max(),
             pl.col("basal_area", "usual_basal_area", "stems", "sized", "rows", "weight").sum(),
             pl.col("slenderness").mean(),
             area=pl.when(~pl.col("is_point").any()).then(pl.col("plot_area").max()),
@@ -172,6 +173,9 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
     upper_quartile = basal_area.filter(basal_area > 0).quantile(0.75, "lower")
     is_stout = (_STOUTER * times_usual("slenderness") < 1) & (slenderness < _STOUT)
     is_slender = (times_usual("slenderness") > _STOUTER) & (slenderness > _SLENDER)
+    rows, first, last = pl.col("rows"), pl.col("first_row"), pl.col("last_row")
+    is_in_one_run = (last - first < rows + _STRAY_ROWS) & (rows > _FEWEST_TREES)
+    is_stray = (rows <= _STRAY_ROWS) & (pl.col("sized") > 0) & (is_in_one_run & (last > last.shift(-1))).shift()
     faults = {
         say("its area is far from the others', but it has about as many trees"): (
             (area.abs() >= np.log(_OTHER_AREA)) & ((area + stems).abs() < area.abs() / 2) & (pl.col("sized") > 0)
@@ -181,19 +185,15 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
             has_trees & (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
         ),
         say("its trees are far stouter or more slender than the others"): has_trees & (is_stout | is_slender),
-        say("it has hardly a tree, as if a label were mistyped"): (
-            (pl.col("rows") <= _STRAY_ROWS)
-            & (pl.col("sized") > 0)
-            & (pl.col("rows").filter(pl.col("rows") > _STRAY_ROWS).min() >= _FULL_ROWS)
-        ),
+        say("it has hardly a tree, and its rows lie among another plot's"): is_stray,
     }
     is_open = ~plots["first_row"].is_in(plan.options.confirm)
     for fault, is_odd in faults.items():
         is_odd_here = plots.select(is_odd.fill_null(False)).to_series() & is_open
         if len(odd := plots.filter(is_odd_here)):
             is_open &= ~is_odd_here
-            rows = odd["first_row"].to_list()
-            others = say("So do the plots that begin on {rows}.", rows=rows_named(rows[1:])) if rows[1:] else ""
+            starts = odd["first_row"].to_list()
+            others = say("So do the plots that begin on {rows}.", rows=rows_named(starts[1:])) if starts[1:] else ""
             problem = say("{plot} looks wrong: {fault}.", plot=plot_name(odd.row(0, named=True)), fault=fault)
             hint = say("Check its area and its units, and correct the file unless it is right.")
-            yield Question(problem, sentences(at_row(rows[0]), others), hint, [confirming(rows)])
+            yield Question(problem, sentences(at_row(starts[0]), others), hint, [confirming(starts)])

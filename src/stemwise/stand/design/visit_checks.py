@@ -29,7 +29,7 @@ def require_whole_visits(plot_parts: pl.DataFrame, visits: Visits, plan: Reading
 
 def require_trees_met_again(has_recurred: bool, visits: Visits, plan: ReadingPlan) -> None:
     """For a file with trees' labels, whose plots have several visits."""
-    if has_recurred or "visit" in plan.options.columns or plan.options.visit:
+    if has_recurred or visits.header.casefold() == "visit" or "visit" in plan.options.columns or plan.options.visit:
         return
     as_visit = Answer(say("It tells visits to a plot apart."), Option("columns", {"visit": visits.header}))
     problem = say("Column {header!r} seems to name visits, but no tree is met at two of them.", header=visits.header)

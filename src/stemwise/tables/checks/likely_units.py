@@ -120,7 +120,7 @@ def _require_tree_sizes(sample: Mapping[str, FloatArray], assumed: Mapping[str, 
     for pair in _LIKELY_PAIRS:
         units = {name: u for name, u in zip(typical, pair) if name in written and not assumed[name].is_confirmed}
         sizes = typical | {name: written[name] * conversion(unit, TREES[name].unit) for name, unit in units.items()}
-        if _is_a_forest(*sizes.values()):
+        if _is_a_forest(*sizes.values()) and (sizes["height"] or math.inf) > BREAST_HEIGHT:
             changed = [name for name, unit in units.items() if unit != assumed[name].unit]
             named = units if any(map(is_imperial, units.values())) else changed
             fitting.setdefault(tuple((_family(name, sample), units[name]) for name in named), _oddness(*sizes.values()))

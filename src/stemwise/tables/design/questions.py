@@ -90,6 +90,8 @@ def _about(facts: ColumnFacts, census: Census) -> Question | None:
         return None
     if facts.by_plot is None or facts.kind in ORDINARY:
         return None
+    if question := _about_unnamed_plots(facts, census):
+        return question
     return _about_inventories(facts, census.plan) or _about_stands(facts, census) or _about_mean_trees(facts, census)
 
 
@@ -100,7 +102,11 @@ def _about_a_code(facts: ColumnFacts, plan: ReadingPlan) -> Question:
     if not are_words and (None not in facts.counts or facts.tells_trees_apart):
         of_plots = [*_as_visits(facts, plan), *_as_places(facts, plan)]
     if are_amounts(values) and facts.kind not in (*OF_A_TIME, *OF_A_PLACE):
-        weights = [as_role(header, role, plan) for role in _weight_roles(values) if role not in plan.further]
+        weights = [
+            as_role(header, role, plan)
+            for role in _weight_roles(facts)
+            if not plan.role_headers(role) or role == "plot_area"
+        ]
     if facts.kind == "count":
         answers = weights
     elif facts.kind in OF_A_TIME:
@@ -173,12 +179,15 @@ def are_amounts(values: Sequence[str]) -> bool:
     )
 
 
-def _weight_roles(values: Sequence[str]) -> tuple[str, ...]:
-    """Small whole numbers are no areas or factors."""
-    numbers = as_floats(pl.Series(values, dtype=pl.String))
-    if ((numbers % 1 == 0) & (numbers <= MOST_CODES)).all():
-        return ("count",)
-    return ("expansion", "count", "plot_area", "radius")
+def _weight_roles(facts: ColumnFacts) -> tuple[str, ...]:
+    """Small whole numbers are no areas. One number beside empty cells may be a prism's, with saplings on a plot."""
+    numbers = as_floats(pl.Series(facts.values, dtype=pl.String))
+    roles = (
+        ("count",)
+        if ((numbers % 1 == 0) & (numbers <= MOST_CODES)).all()
+        else ("expansion", "count", "plot_area", "radius")
+    )
+    return (*roles, "baf") if len(numbers) == 1 else roles
 
 
 def _unanswered_losses(facts: ColumnFacts, plan: ReadingPlan) -> dict[str, str]:
@@ -203,6 +212,17 @@ def _about_words(header: str, losses: dict[str, str], plan: ReadingPlan) -> Ques
         say("Column {header!r} says {words!r} of trees that count as live.", header=header, words=shown),
         answers=answers,
     )
+
+
+def _about_unnamed_plots(facts: ColumnFacts, census: Census) -> Question | None:
+    """Rows of plots' own figures are each taken as a plot. Beside a time, labels that come again may be remeasured."""
+    plan = census.plan
+    if "plot" in plan.columns or "dbh" in plan.assumed or facts.kind is not None or not plan.clocks:
+        return None
+    if not 1 < len(facts.values) <= sum(facts.counts.values()) / 2:
+        return None
+    problem = say("Column {header!r} may name plots that were measured more than once.", header=facts.header)
+    return Question(problem, commonest(facts), answers=[as_role(facts.header, "plot", plan), ignoring(facts.header)])
 
 
 def _about_inventories(facts: ColumnFacts, plan: ReadingPlan) -> Question | None:
@@ -265,9 +285,9 @@ def _about_mean_trees(facts: ColumnFacts, census: Census) -> Question | None:
 
 
 def require_plain_plots(table: pl.DataFrame, plan: ReadingPlan) -> None:
-    """For work by plot other than an inventory: plots' numbers may restart in each block or site."""
+    """For work by plot other than an inventory: plots' numbers may restart in each block, or be of several visits."""
     if "plot" in plan.columns:
-        census = census_for(plan, kinds=["scope"])
+        census = census_for(plan, kinds=["scope", "occasion", "year", "date"])
         census.add(table)
-        if questions := [_about_a_code(facts, plan) for facts in census.columns.values() if facts.varies_in_plots]:
+        if questions := [_about_a_code(facts, plan) for facts in census.columns.values() if spans_visits(facts)]:
             raise Questions(questions, [IGNORE_REST])
