@@ -1,141 +1,193 @@
-"""Repeated inventories of a known, simulated forest: how often the 95% limits hold, and the bias of product totals.
+"""Repeated inventories of a known, simulated forest, by every design: their bias, and how often their limits hold.
 
-    python benchmarks/inventory_accuracy.py [REPEATS]
+    python benchmarks/inventory_accuracy.py [REPEATS] [DESIGN ...]
 
-Every repeat draws new plots and height trees, fells new trees, and fits both models afresh. The forest's stems follow
-none of the catalogue's equations, and its plots differ in height and in form.
+Each repeat draws new plots, places the trees about their centres anew, and picks new trees for heights. It makes one
+inventory of the first visit, for the stock, and one of both visits, for the change. The forest's heights do not follow
+stemwise's height curve. Its volumes and weights follow the equations that the inventory is given.
+
+Coverage is of the whole forest's true value. Bias is measured against the Horvitz-Thompson sum of the same plots' true
+trees, which is unbiased for the forest and spares most of the noise of sampling.
 """
 
 import sys
 import warnings
-from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 import stemwise as sw
-from stemwise.core.parallel import run_tasks
 
-PLOT_AREA = 400.0
-STRATA = {"old": (500, 20, 29.0), "middle": (900, 28, 22.0), "young": (600, 34, 16.0)}  # plots, trees, dbh
-PRODUCTS = pl.DataFrame(
-    {
-        "product": ["veneer", "sawlog", "pulpwood"],
-        "length": ["2.6", "3.1-4.9 by 0.6", "2.4"],
-        "min_top": [35, 20, 8],
-        "price": [150, 70, 25],
-    }
-)
+DESIGNS = ("fixed", "nested", "tally", "prism", "counted", "clusters", "stratified")
+VARIABLES = ("stems", "volume", "biomass")
+EQUATIONS = {"volume": "0.00004*dbh^2*height", "biomass": "0.05*dbh^2.3*height^0.5"}
+VISITS = (2015, 2020)
+STRATA = {"old": (150, 450, 28.0), "middle": (270, 600, 22.0), "young": (180, 800, 16.0)}  # clusters, stems/ha, dbh
+PLOTS_A_CLUSTER, PLOTS, PRISM_POINTS, CLUSTERS = 4, 42, 60, 15
+SITE_AREA = 2000.0  # m2 about each plot's centre, which reaches every tree that a prism counts
+PLOT_AREA, INNER_AREA, INNER_DBH, BAF, CLASS_WIDTH, LEAST_DBH = 400.0, 100.0, 18.0, 3.0, 2.0, 8.0
+HEIGHT_SHARE, MEASURED_POINTS = 0.2, 1 / 3
+MAX_BIAS, COVERAGE, SLACK = 0.01, (0.93, 0.97), 2.0  # the targets, and the standard errors by which a cell may miss
 
 
-def make_forest():
-    generator = np.random.default_rng(1)
-    stratum = np.repeat(list(STRATA), [plots for plots, _, _ in STRATA.values()])
-    _, stocking, typical = np.array([STRATA[name] for name in stratum]).T
-    size, site, fullness = generator.standard_normal((3, len(stratum)))
-    plot = np.repeat(np.arange(len(stratum)), generator.poisson(stocking * np.exp(-0.1 * size)))
-    own = generator.standard_normal((4, len(plot)))
-    dbh = np.maximum(typical[plot] * np.exp(0.1 * size[plot]) * generator.weibull(4, len(plot)) / 0.9, 7).round(1)
-    height = 1.3 + 30 * (dbh / (dbh + 9)) ** 1.6 * np.exp(0.06 * site[plot] + 0.07 * own[0])
-    return pl.DataFrame(
-        {
-            "tree": np.arange(len(plot)),
-            "plot": plot,
-            "stratum": stratum[plot],
-            "stratum_area": [STRATA[name][0] * PLOT_AREA / 10_000 for name in stratum[plot]],
-            "dbh": dbh,
-            "height": height,
-            "power": 0.68 * np.exp(0.11 * own[1] + 0.05 * fullness[plot]),
-            "flare": 0.2 * np.exp(0.3 * own[2]),
-            "bend": 0.025 * own[3],
+class Forest(NamedTuple):
+    """`trees` has a row for each live tree at each visit, site by site, and `truth` is for a hectare at each visit."""
+
+    trees: pl.DataFrame
+    strata: np.ndarray
+    starts: np.ndarray
+    truth: np.ndarray
+
+
+def make_forest(seed: int = 1) -> Forest:
+    """Two species. In five years 4% of the trees die, others grow in, and those of a given dbh get 4% taller."""
+    rng = np.random.default_rng(seed)
+    strata = np.repeat(list(STRATA), [PLOTS_A_CLUSTER * clusters for clusters, _, _ in STRATA.values()])
+    _, stocking, typical = np.array([STRATA[name] for name in strata]).T
+    of_clusters = np.repeat(rng.standard_normal((3, len(strata) // PLOTS_A_CLUSTER)), PLOTS_A_CLUSTER, axis=1)
+    size, quality, vigour = (of_clusters + rng.standard_normal((3, len(strata)))) / np.sqrt(2)
+    site = np.repeat(np.arange(len(strata)), rng.poisson(stocking * SITE_AREA / 10_000 * np.exp(-0.15 * size)))
+    is_pine, own = rng.random(len(site)) < 0.7, rng.standard_normal(len(site))
+    first = np.minimum(typical[site] * np.exp(0.12 * size[site]) * rng.weibull(3.5, len(site)) / 0.9, 75)
+    second = first + 2 * np.exp(0.2 * vigour[site]) * rng.gamma(9, 1 / 9, len(site))
+    lasting = 0.07 * quality[site] + 0.065 * own + 0.08 * is_pine + 0.3 * np.log(typical[site] / 22)
+    visits = []
+    for visit, dbh, rise, survival in zip(VISITS, (first, second), (0, 0.04), (1, 0.96)):
+        passing = rng.normal(0, 0.015, len(strata))[site] + rng.normal(0, 0.025, len(site))
+        height = 1.3 + 27 * (1 - np.exp(-0.06 * dbh)) ** 1.2 * np.exp(lasting + rise + passing)
+        labels = {
+            "site": site,
+            "visit": visit,
+            "tree": np.arange(len(site)),
+            "species": np.where(is_pine, "pine", "oak"),
         }
-    )
+        trees = pl.DataFrame(labels | {"dbh": dbh.round(1), "height": height.round(1)})
+        visits.append(trees.filter(rng.random(len(site)) < survival, pl.col("dbh") >= LEAST_DBH))
+    dbh, height = pl.col("dbh"), pl.col("height")
+    trees = pl.concat(visits).sort("site", "visit", "tree")
+    trees = trees.with_columns(stems=1.0, volume=4e-5 * dbh**2 * height, biomass=0.05e-3 * dbh**2.3 * height**0.5)
+    truth = sums_by_visit(trees, pl.lit(10_000 / SITE_AREA / len(strata)))
+    return Forest(trees, strata, np.searchsorted(trees["site"].to_numpy(), np.arange(len(strata) + 1)), truth)
 
 
-def profiles(trees, h):
-    """The true diameters at heights `h`, which has a column for each tree."""
-    dbh, height, power, flare, bend = (trees[name].to_numpy() for name in ("dbh", "height", "power", "flare", "bend"))
-    left = np.maximum(height - h, 0) / (height - 1.3)
-    d = dbh * left**power * (1 + flare * (np.exp(-1.5 * h) - np.exp(-1.95)) + bend * np.sin(2 * np.pi * left))
-    table = trees.select("tree", "dbh", "height")[np.tile(np.arange(len(trees)), len(h))]
-    return table.with_columns(h=np.broadcast_to(h, d.shape).ravel(), d=d.ravel()).filter(pl.col("h") < pl.col("height"))
+def sums_by_visit(trees: pl.DataFrame, weight: pl.Expr) -> np.ndarray:
+    return trees.group_by("visit").agg((pl.col(VARIABLES) * weight).sum()).sort("visit").select(VARIABLES).to_numpy()
 
 
-def with_truth(forest):
-    """Each tree's volume from 0.3 m, and the volume of each product that its true stem gives."""
-    h = 0.3 + (forest["height"].to_numpy() - 0.3) * np.linspace(0, 0.995, 50)[:, None] ** 1.3
-    cut = sw.buck("measured", profiles(forest, h), PRODUCTS)
-    volumes = cut.trees.select("tree", volume=pl.col("volume") - pl.col("stump_volume"))
-    logs = cut.logs.pivot("product", index="tree", values="volume", aggregate_function="sum")
-    truth = volumes.join(logs, on="tree", how="left").with_columns(pl.col("tree").cast(pl.Int64))
-    return forest.join(truth, on="tree", maintain_order="left").fill_null(0)
+def drawn_sites(forest: Forest, design: str, rng: np.random.Generator) -> pl.DataFrame:
+    """With replacement, as from a forest of any size. `share` is each plot's weight in the mean."""
+    count = len(forest.strata)
+    if design == "clusters":
+        first = PLOTS_A_CLUSTER * rng.integers(count // PLOTS_A_CLUSTER, size=CLUSTERS)
+        sites = (first[:, None] + np.arange(PLOTS_A_CLUSTER)).ravel()
+    elif design == "stratified":
+        each = PLOTS // len(STRATA)
+        sites = np.concatenate([rng.choice(np.flatnonzero(forest.strata == name), each) for name in STRATA])
+    else:
+        sites = rng.integers(count, size=PRISM_POINTS if design in ("prism", "counted") else PLOTS)
+    plots = pl.DataFrame({"site": sites, "stratum": forest.strata[sites], "share": 1 / len(sites)})
+    if design == "stratified":
+        areas = {name: 10.0 * clusters for name, (clusters, _, _) in STRATA.items()}
+        area = pl.col("stratum").replace_strict(areas)
+        plots = plots.with_columns(stratum_area=area, share=area / sum(areas.values()) / pl.len().over("stratum"))
+    return plots.with_row_index("plot")
 
 
-def one_inventory(forest, plots_each, felled, taper, products, seed):
-    """The result, the same with mean stems only, and the true means of the plots that were drawn."""
-    generator = np.random.default_rng([seed, plots_each])
-    trees = forest[generator.choice(len(forest), felled, replace=False, p=forest["dbh"] / forest["dbh"].sum())]
-    stems = profiles(trees, np.array([0.3, 0.8, *np.arange(1.3, 40, 1.5)])[:, None])
-    stems = stems.with_columns(d=pl.col("d") * (1 + 0.012 * generator.standard_normal(len(stems))))
-    model = sw.fit_taper(stems, taper)
-    first = np.cumsum([0, *(plots for plots, _, _ in STRATA.values())])
-    drawn = [generator.choice(np.arange(a, b), plots_each, replace=False) for a, b in pairwise(first)]
-    sample = forest.filter(pl.col("plot").is_in(np.concatenate(drawn)))
-    heights = pl.when(pl.Series(generator.random(len(sample)) < 0.2)).then("height")
-    table = sample.select("plot", "stratum", "stratum_area", "dbh", heights)
-    settings = {"plot_area": PLOT_AREA, "seed": seed}
-    result = sw.inventory(table, model, products, **settings)
-    if products is None:
-        return result.totals.filter(variable="volume").row(0, named=True)
-    mean_stems = sw.inventory(table, replace(model, shape=replace(model.shape, variation=None)), products, **settings)
-    weight = pl.col("stratum_area") * 10_000 / PLOT_AREA / plots_each
-    true = sample.select((pl.col(*products["product"]) * weight).sum()).row(0)
-    return [each.by("product")["log_volume"].to_numpy() - true for each in (result, mean_stems)]
+def sampled_trees(forest: Forest, design: str, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The plots, and their true trees, each with the `plot_area` within which a tree of its size is taken."""
+    plots = drawn_sites(forest, design, rng)
+    parts = []
+    for plot, site in plots.select("plot", "site").iter_rows():
+        trees = forest.trees[int(forest.starts[site]) : int(forest.starts[site + 1])]
+        tree = np.unique(trees["tree"].to_numpy(), return_inverse=True)[1]
+        nearer, luck = rng.random((2, tree.max() + 1))[:, tree]
+        parts.append(trees.with_columns(plot=pl.lit(plot, pl.UInt32), nearer=SITE_AREA * nearer, luck=luck))
+    area = pl.lit(PLOT_AREA)
+    if design == "nested":
+        area = pl.when(pl.col("dbh") < INNER_DBH).then(INNER_AREA).otherwise(PLOT_AREA)
+    elif design in ("prism", "counted"):
+        area = np.pi / 4 * pl.col("dbh") ** 2 / BAF
+    trees = pl.concat(parts).with_columns(plot_area=area).filter(pl.col("nearer") < pl.col("plot_area"))
+    return plots, trees.join(plots.drop("site"), on="plot", maintain_order="left")
 
 
-def repeated(forest, repeats, *design):
-    return run_tasks(partial(quietly, one_inventory, forest, *design), range(repeats))
+def field_sheet(plots: pl.DataFrame, trees: pl.DataFrame, design: str, has_all_heights: bool) -> pl.DataFrame:
+    """What the crew writes down. A tree that has a height keeps having one."""
+    if not has_all_heights:
+        trees = trees.with_columns(height=pl.when(pl.col("luck") < HEIGHT_SHARE).then("height"))
+    sheet = trees.select("plot", "visit", "tree", "species", "dbh", "height", "plot_area")
+    if design == "tally":  # a class has its mean height, or else the trees with heights have rows of their own
+        own_row = pl.lit(None) if has_all_heights else pl.when(pl.col("height").is_not_null()).then("tree")
+        middle = (pl.col("dbh") / CLASS_WIDTH).floor() * CLASS_WIDTH + CLASS_WIDTH / 2
+        classes = sheet.with_columns(dbh=middle, tree=own_row).group_by(pl.exclude("height"), maintain_order=True)
+        sheet = classes.agg(pl.col("height").mean(), count=pl.len()).drop("tree")
+    if design == "counted":
+        sheet = sheet.with_columns(pl.when(pl.col("plot") < MEASURED_POINTS * len(plots)).then(pl.col("dbh", "height")))
+    visits = plots.select("plot").join(pl.DataFrame({"visit": VISITS}).cast(sheet.schema["visit"]), how="cross")
+    sheet = visits.join(sheet, on=["plot", "visit"], how="left", maintain_order="left_right")  # empty plots get a row
+    if design in ("prism", "counted"):
+        return sheet.drop("plot_area").with_columns(baf=BAF)
+    sheet = sheet.with_columns(pl.col("plot_area").fill_null(PLOT_AREA))
+    if design == "clusters":
+        return sheet.with_columns(cluster=pl.col("plot") // PLOTS_A_CLUSTER, plot=pl.col("plot") % PLOTS_A_CLUSTER)
+    if design == "stratified":
+        return sheet.join(plots.select("plot", "stratum", "stratum_area"), on="plot", maintain_order="left")
+    return sheet
 
 
-def quietly(function, *arguments):
+def one_repeat(forest: Forest, design: str, seed: int, heights: tuple[str, ...]) -> Iterator[dict[str, object]]:
+    plots, trees = sampled_trees(forest, design, np.random.default_rng([seed, DESIGNS.index(design)]))
+    unbiased = sums_by_visit(trees, pl.col("share") * 10_000 / pl.col("plot_area"))
+    for measured in heights:
+        sheet = field_sheet(plots, trees, design, measured == "all")
+        stock = sw.inventory(sheet.filter(visit=VISITS[0]).drop("visit"), seed=seed, **EQUATIONS).totals
+        change = sw.inventory(sheet, seed=seed, **EQUATIONS).change.rename({"change_per_ha": "per_ha"})
+        for figure, table, signs in (("stock", stock, [1, 0]), ("change", change, [-1, 1])):
+            for variable, truth, plain in zip(VARIABLES, signs @ forest.truth, signs @ unbiased):
+                estimate, low, high = table.filter(variable=variable).select("per_ha", "low", "high").row(0)
+                # Stems hardly change, so the bias of their change is given as a share of their stock.
+                scale = forest.truth[0, 0] if variable == "stems" else truth
+                cell = {"design": design, "heights": measured, "figure": figure, "variable": variable}
+                yield cell | {"error": (estimate - plain) / scale, "covered": low <= truth <= high}
+
+
+def measure(forest: Forest, design: str, repeats: int, heights: tuple[str, ...] = ("all", "some")) -> pl.DataFrame:
+    """A row for each cell, with its `bias` and `coverage`, their standard errors, and whether it `misses` a target."""
     with warnings.catch_warnings(action="ignore", category=sw.StemwiseWarning):
-        return function(*arguments)
-
-
-def show_coverage(forest, repeats, plots_each, felled):
-    runs = pl.DataFrame(repeated(forest, repeats, plots_each, felled, "kozak_2004", None))
-    true = forest["volume"].sum() / forest["stratum_area"].unique().sum()
-    error, whole = runs["per_ha"] - true, (runs["sampling_se"] ** 2 + runs["model_se"] ** 2).sqrt()
-    covered = ((runs["low"] <= true) & (true <= runs["high"])).mean()
-    by_sampling = (error.abs() <= (runs["high"] - runs["per_ha"]) * runs["sampling_se"] / whole).mean()
-    print(
-        f"| {3 * plots_each} plots, {felled} felled | {repeats} | {covered:.1%} | {by_sampling:.1%} | "
-        f"{error.mean() / true:+.2%} | {error.std() / true:.2%} | {(whole**2).mean() ** 0.5 / true:.2%} |",
-        flush=True,
+        runs = pl.DataFrame(row for seed in range(repeats) for row in one_repeat(forest, design, seed, heights))
+    cells = runs.group_by("design", "heights", "figure", "variable", maintain_order=True).agg(
+        bias=pl.col("error").mean(),
+        bias_se=pl.col("error").std() / np.sqrt(repeats),
+        coverage=pl.col("covered").mean(),
+        coverage_se=np.sqrt(0.95 * 0.05 / repeats),
+    )
+    is_biased = pl.col("bias").abs() > MAX_BIAS + SLACK * pl.col("bias_se")
+    slack = SLACK * pl.col("coverage_se")
+    return cells.with_columns(
+        misses=is_biased | ~pl.col("coverage").is_between(COVERAGE[0] - slack, COVERAGE[1] + slack)
     )
 
 
-def show_product_bias(forest, repeats, taper):
-    """Against the true logs of the same plots, which are unbiased for the forest and spare the noise of sampling."""
-    errors = np.array(repeated(forest, repeats, 40, 80, taper, PRODUCTS)) / forest.select(
-        *PRODUCTS["product"]
-    ).sum().row(0)
-    for name, (varied, mean_stems) in zip(PRODUCTS["product"], errors.transpose(2, 1, 0)):
-        doubt = varied.std(ddof=1) / np.sqrt(repeats)
-        print(
-            f"| {taper} | {name} | {repeats} | {varied.mean():+.2%} | {doubt:.2%} | {mean_stems.mean():+.2%} |",
-            flush=True,
-        )
+def main(repeats: int, designs: list[str]) -> int:
+    forest, missed = make_forest(), 0
+    print(
+        f"Coverage (its standard error is {np.sqrt(0.95 * 0.05 / repeats):.1%}), then bias and its standard error, in %."
+    )
+    print("| Design | Heights | Figure | Stems | Volume | Biomass |")
+    for design in designs:
+        cells = measure(forest, design, repeats)
+        missed += cells["misses"].sum()
+        for (heights, figure), row in cells.group_by("heights", "figure", maintain_order=True):
+            shown = (
+                f"{100 * coverage:.1f}, {100 * bias:+z.1f} ± {100 * error:.1f}{' MISSES' if misses else ''}"
+                for coverage, bias, error, misses in row.select("coverage", "bias", "bias_se", "misses").iter_rows()
+            )
+            print(f"| {design} | {heights} | {figure} | {' | '.join(shown)} |", flush=True)
+    print(f"Cells that miss a target by over {SLACK:g} standard errors: {missed}")
+    return missed
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 30
-    known = with_truth(make_forest())
-    print("| Taper model | Product | Repeats | Bias | Its standard error | Bias with mean stems only |")
-    for model_name in ("auto", "kozak_2004"):
-        show_product_bias(known, max(count // 5, 2), model_name)
-    print("| Design | Repeats | Covered | By sampling error alone | Bias | True SE | Reported SE |")
-    show_coverage(known, count, 10, 80)
-    show_coverage(known, count // 2, 60, 30)
+    sys.exit(bool(main(int(sys.argv[1]) if sys.argv[1:] else 50, sys.argv[2:] or list(DESIGNS))))

@@ -8,6 +8,7 @@ steps on Henderson's mixed model equations, with each plot's own effects elimina
 """
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -148,10 +149,15 @@ class _Equations:
     def products(self, lasting: float) -> csr_array:
         """The cross-products of the columns, weighted by the inverse of the correlation within trees."""
         visits = np.bincount(self.tree)
-        membership = sparse_rows(np.ones((len(self.tree), 1)), self.tree, len(visits))
-        sums = membership.T @ self.matrix
+        plain, sums = self._uncorrelated
         within_trees = sums.T @ diags_array(lasting / (1 + (visits - 1) * lasting)) @ sums
-        return csr_array(self.matrix.T @ self.matrix - within_trees) / (1 - lasting)
+        return csr_array(plain - within_trees) / (1 - lasting)
+
+    @cached_property
+    def _uncorrelated(self) -> tuple[csr_array, csr_array]:
+        """The plain cross-products, and the sums of each tree's rows."""
+        membership = sparse_rows(np.ones((len(self.tree), 1)), self.tree, self.tree[-1] + 1)
+        return csr_array(self.matrix.T @ self.matrix), csr_array(membership.T @ self.matrix)
 
     def log_determinant(self, lasting: float) -> float:
         """Of the correlation within trees."""
@@ -186,10 +192,11 @@ def _likeliest_shares(
     present = np.unique(rows["plot_index"].to_numpy())
     columns = np.append(effect_rows(present), np.arange(WIDTH * len(plot), equations.matrix.shape[1]))
     equations, blocks = _Equations(equations.matrix[:, columns], equations.tree), PlotBlocks(plot[present])
+    products = lru_cache(maxsize=2)(equations.products)  # a step in the plots' shares leaves them as they are
 
     def deviance(values: FloatArray) -> float:
         shares = Shares.unbounded(values)
-        found = _solve(equations.products(shares.lasting_tree), blocks, shares, between_plots, prior_root)
+        found = _solve(products(shares.lasting_tree), blocks, shares, between_plots, prior_root)
         of_prior = np.sum(((values - _USUAL_SHARES) / _SHARES_SD) ** 2)
         return float(found.deviance + equations.log_determinant(shares.lasting_tree) + of_prior)
 
