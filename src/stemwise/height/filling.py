@@ -32,7 +32,7 @@ def fill_heights(
     Parameters
     ----------
     trees : path or data frame
-        `dbh` [cm], some heights [m], and optionally `plot` and `species`.
+        `dbh` [cm], some heights [m], and optionally `plot`, `species`, `count`, and `visit` with `tree`.
     model : HeightModel, optional
         By default, a mixed model with plot and species effects is fitted to the measured heights. A saved mixed model
         is calibrated on them. Any other gives its own curve, with no calibration and no interval.

@@ -37,7 +37,7 @@ class Coverage:
 
     def notes(self, model: Taper) -> list[str]:
         """Which model served which trees, where one that was not fitted to them did, and the heights that it gave."""
-        notes = []
+        notes: list[str] = []
         if self._from_taper:
             notes.append(say("Total heights from the commercial height and top: {count:,}.", count=self._from_taper))
         if model.naming:
