@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from stemwise.core.messages import Option, say, say_count, sentences
+from stemwise.core.messages import Option, say, sentences
 
 
 class StemwiseError(Exception):
