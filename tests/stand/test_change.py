@@ -167,3 +167,13 @@ def test_a_new_share_of_forest_is_no_growth():
     found = change(sw.inventory(TREES.with_columns(forest_share=pl.when(is_half).then(0.5).otherwise(1)), volume="v"))
     assert found["sample_change_per_ha"] == pytest.approx(0.5 * 5.5 / 2.5)
     assert found["growth_per_ha"] == pytest.approx((3 + 3 + 0.5 * 2) / 2.5)
+
+
+def test_a_visit_with_no_forest_ends_a_plots_periods_and_one_that_is_left_out_does_not():
+    later = TREES.filter(visit=2020).with_columns(pl.col("visit") + 5, pl.col("dbh") + 2, pl.col("v") + 0.1)
+    trees = pl.concat([TREES, later])
+    is_cleared = (pl.col("plot") == "C") & (pl.col("visit") == 2020)
+    result = sw.inventory(trees.with_columns(forest_share=pl.when(is_cleared).then(0.0).otherwise(1)), volume="v")
+    assert result.change.filter(variable="volume")["plots"].to_list() == [2, 2]
+    found = change(sw.inventory(trees, volume="v", skip_visit=[2020]))
+    assert (found["plots"], found["years"], found["change_per_ha"]) == pytest.approx((3, 10, 12.5 / 3))

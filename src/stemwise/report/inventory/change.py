@@ -18,7 +18,7 @@ from stemwise.stand.results import Inventory
 _PERIOD = ("from_visit", "to_visit", "plots", "years")
 _CHANGE = ("change_per_ha", "low", "high", "change_per_ha_year")
 _COLOURS = {"growth": GREEN, "ingrowth": PALETTE[2], "mortality": ORANGE, "cut": PALETTE[3], "sample_change": "grey"}
-_MOST_TICKS = 6
+_MOST_TICKS, _LONGEST_LABEL = 6, 16
 
 
 def change_blocks(result: Inventory) -> list[Block]:
@@ -66,7 +66,7 @@ def change_figure(visits: pl.DataFrame, change: pl.DataFrame, variable: str) -> 
     left.errorbar(times, values(visits, "per_ha"), limits(visits, "per_ha"), marker="o", color=GREEN, capsize=3)
     left.set(xlabel=GLOSSARY[clock or "visit"].label, ylabel=quantity.header, ylim=(0, None))
     if not clock:
-        left.set_xticks(times, [literal(label[:12]) for label in visits["visit"]])
+        left.set_xticks(times, [literal(label[:_LONGEST_LABEL]) for label in visits["visit"]])
     gains, losses = np.zeros((2, len(change)))
     for part, name in _parts(change).items():
         heights = SIGNS.get(part, 1) * values(change, name)
@@ -76,7 +76,9 @@ def change_figure(visits: pl.DataFrame, change: pl.DataFrame, variable: str) -> 
     net = values(change, "change_per_ha"), limits(change, "change_per_ha")
     right.errorbar(places, *net, fmt="D", color="black", markersize=4, capsize=3, label=str(say("Change")))
     step = len(change) // _MOST_TICKS + 1
-    right.set_xticks(places[::step], [literal(label[:12]) for label in change["to_visit"][::step]], fontsize=8)
+    right.set_xticks(
+        places[::step], [literal(label[:_LONGEST_LABEL]) for label in change["to_visit"][::step]], fontsize=8
+    )
     right.axhline(0, color="black", linewidth=0.6)
     right.set(xlabel=say("End of the period"), ylabel=quantity.header, xlim=(-1, len(change)))
     right.legend(frameon=False, fontsize=8, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))

@@ -91,7 +91,8 @@ def result_blocks(result: Inventory, target: float = 10.0, with_change: bool = T
             label = say("Total volume") if name == "volume" else GLOSSARY[name].label
             figures[label] = _rounded(stand[name], GLOSSARY[name].unit, 100)
             if high := stand.get(f"{name}_high"):
-                figures[label] = f"{figures[label]} ± {number(shown(high - stand[name], GLOSSARY[name].unit), '.1f')}"
+                margin = _rounded(high - stand[name], GLOSSARY[name].unit, 100)
+                figures[label] = f"{figures[label]} ± {margin}"
     caption = say(
         "The {level:g}% limits combine sampling error with that of the models. An empty cell is unknown.", level=level
     )

@@ -28,15 +28,12 @@ class TreeMatcher:
     """
 
     def __init__(self, units: pl.DataFrame, variables: int) -> None:
-        def at_visit(name: str, steps: int) -> pl.Expr:
-            return pl.col(name).shift(-steps).over("sampling_unit", order_by="visit_index")
-
         self._units = units.select(
             "before",
-            after=at_visit("unit_index", 1),
+            "after",
             ends=pl.col("last_row").max().over("sampling_unit"),
             # A survivor stands for more stems a hectare of forest once less of its plot is forest.
-            rescaled=1 - pl.col("size") / at_visit("size", -1),
+            rescaled=1 - pl.col("size") / pl.col("size").gather("before"),
         )
         self.parts = {name: np.zeros((len(units), variables)) for name in SIGNS}
         self._waiting, self._flagged = list[pl.DataFrame](), list[pl.DataFrame]()

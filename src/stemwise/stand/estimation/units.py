@@ -12,12 +12,16 @@ def estimation_units(layout: PlotLayout) -> pl.DataFrame:
 
     A stratum with no stands counts as one. Stands are numbered by stratum, and those of the totals come first.
     """
-    units = with_periods(layout.plots, layout.calendar.is_by_age)
+    # A visit at which a plot had no forest is not among the units, and yet it may be the plot's latest.
+    visits = layout.plot_parts.select("sampling_unit", "visit_index").unique()
+    later = pl.col("visit_index").rank("dense", descending=True).over("sampling_unit").cast(pl.Int64) - 1
+    units = layout.plots.join(visits.with_columns(later_visits=later), on=visits.columns, maintain_order="left")
+    units = with_periods(units, layout.calendar.is_by_age)
     stand = ("stratum_index", "stand")
     order = pl.struct(~pl.col("is_counted").any().over(stand), "stratum_index", pl.col("unit_index").min().over(stand))
     units = units.with_columns(
         stand_index=order.rank("dense").cast(pl.Int64) - 1,
-        next_period=pl.col("period").shift(-1).over("sampling_unit", order_by="visit_index"),
+        next_period=pl.col("period").gather("after"),
     )
     alike = pl.struct("stand_index", "occasion", "is_counted", "period", "next_period")
     group = pl.col("unit_index").min().over(alike).rank("dense").cast(pl.Int64) - 1
