@@ -172,9 +172,7 @@ def measure(forest: Forest, design: str, repeats: int, heights: tuple[str, ...] 
 
 def main(repeats: int, designs: list[str]) -> int:
     forest, missed = make_forest(), 0
-    print(
-        f"Coverage (its standard error is {np.sqrt(0.95 * 0.05 / repeats):.1%}), then bias and its standard error, in %."
-    )
+    print(f"In %: coverage ± {100 * np.sqrt(0.95 * 0.05 / repeats):.1f}, then bias ± its standard error.")
     print("| Design | Heights | Figure | Stems | Volume | Biomass |")
     for design in designs:
         cells = measure(forest, design, repeats)

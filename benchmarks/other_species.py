@@ -22,7 +22,8 @@ STEMS = ("taper/ukraine_4_species.csv", "taper_more/usa_southern_pines.csv")
 def total_error(trees: pl.DataFrame, variable: str, truth: float, **model: object) -> tuple[float, float]:
     """The relative error of a census of these trees, and the standard error that is claimed for it."""
     census = trees.select("species", "dbh", "height", plot=pl.int_range(pl.len()) % 8)
-    totals = sw.inventory(census, any_species=True, plot_area=10_000, **model).totals.filter(variable=variable)
+    result = sw.inventory(census, any_species=True, plot_area=10_000, columns={"height": "height"}, **model)
+    totals = result.totals.filter(variable=variable)
     return 8 * totals["per_ha"].item() / truth - 1, 8 * totals["taper_se"].item() / truth
 
 
@@ -68,6 +69,5 @@ if __name__ == "__main__":
         "model", maintain_order=True
     ):
         error, claimed = (np.sqrt((cases[column] ** 2).mean()) for column in ("error", "se"))
-        print(
-            f"| {name} | {len(cases)} | {error:.1%} | {claimed:.1%} | {(cases['error'].abs() < 2 * cases['se']).mean():.0%} |"
-        )
+        covered = (cases["error"].abs() < 2 * cases["se"]).mean()
+        print(f"| {name} | {len(cases)} | {error:.1%} | {claimed:.1%} | {covered:.0%} |")

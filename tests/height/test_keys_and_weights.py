@@ -103,3 +103,12 @@ def test_a_tally_has_the_volume_and_the_height_error_of_its_expanded_copy(tally)
 def test_one_height_on_a_row_of_many_trees_is_one_measurement(forest):
     trees = forest(plots=8).drop("truth")
     assert sw.fit_height(trees.with_columns(count=25), "naslund").sse == sw.fit_height(trees, "naslund").sse
+
+
+@pytest.mark.parametrize("within", ["subplot", "cluster"])
+def test_a_defect_finds_its_tree_where_numbers_restart(within):
+    trees = pl.DataFrame({"plot": 1, within: [1, 1, 2, 2], "tree": [1, 2, 1, 2], "dbh": 30.0, "height": 24.0})
+    defects = pl.DataFrame({"plot": 1, within: 2, "tree": 1, "bottom": 0.0, "top": 24.0})
+    products = pl.DataFrame({"product": ["sawlog"], "length": ["4"], "min_top": [15], "price": [60]})
+    cut = sw.buck(sw.taper_equation("ormerod_1973", b1=1.0), trees, products, defects=defects)
+    assert (cut.trees["value"] > 0).to_list() == [True, True, False, True]
