@@ -219,7 +219,7 @@ def test_heights_wood_and_a_formula_in_portuguese_on_a_phone(visit, plots):
     assert "'dbh'" in user.text("#status .problem")
     user.set("formula", "height ~ a*dbh^b").tick("by", "plot").set("bounds", "a=0:60\nb=0:").set("separator", ",")
     assert len(pl.read_csv(user.run().result("coefficients.csv"))) == 4
-    assert "--bound a=0.0:60.0 --bound b=0.0:" in user.text(".command code")
+    assert "--bound a=0:60 --bound b=0:" in user.text(".command code")
 
     user.open("height").click(".others >> text=plots.csv").tick("models", "default", "naslund").run()
     assert page.locator('.primary[data-file="heights.csv"]').is_visible()

@@ -63,7 +63,9 @@ def sifted(trees: Trees, warns: bool = True) -> Trees:
     """Without slips, and with a warning of them for a caller who is not shown what was set aside."""
     if not trees.is_sifted:
         require_plain_plots(trees.table, trees.plan)
-    kept = without_slips(trees)
+    if trees.is_sifted:
+        return trees
+    kept = replace(without_slips(trees), is_sifted=True)
     if warns and kept.reading != trees.reading:
         warn(kept.reading[-1])
     return kept

@@ -7,7 +7,7 @@ confirmed. A total cannot do without the tree, so it asks where slips move it by
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ import polars as pl
 from stemwise.core.arrays import BoolArray, FloatArray, IntArray
 from stemwise.core.messages import say
 from stemwise.core.units import Size
+from stemwise.tables.checked import CheckedTable
 from stemwise.tables.checks.faults import Faults
 from stemwise.tables.checks.profiles import Profiles
 from stemwise.tables.columns.cells import NOWHERE
@@ -23,8 +24,7 @@ from stemwise.tables.layout.row_groups import changes
 from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.wording import rows_named, slips_note
 
-if TYPE_CHECKING:
-    from stemwise.tables.trees import Trees
+Checked = TypeVar("Checked", bound=CheckedTable)
 
 _DECIMAL_PLACE = 10.0  # the factor by which a slipped decimal point changes a value
 _FEWEST_TREES = 6  # fewer do not show what is usual
@@ -126,9 +126,9 @@ def plain_slips(trees: pl.DataFrame, confirmed: Sequence[int] = ()) -> dict[str,
     }
 
 
-def without_slips(trees: "Trees") -> "Trees":
+def without_slips(trees: Checked) -> Checked:
     """The trees for a fit: each dbh or height that is a slip is set aside and named, unless its row was confirmed."""
-    if trees.is_sifted or "height" not in trees.table:
+    if "height" not in trees.table:
         return trees
     table, faults = trees.table, Faults(trees.table["row"].to_numpy())
     for name, is_slip in plain_slips(trees.table, trees.plan.options.confirm).items():
@@ -136,9 +136,9 @@ def without_slips(trees: "Trees") -> "Trees":
             faults.add(is_slip, say("the {name} looks like a slip", name=name), partial(tree_sizes, trees.table))
             table = table.with_columns(pl.when(~pl.Series(is_slip)).then(name).alias(name))
     if not faults.found:
-        return replace(trees, is_sifted=True)
+        return trees
     note = slips_note(np.unique(faults.rows[faults.mask()]).tolist())
-    return replace(trees.listing(faults), table=table, reading=(*trees.reading, note), is_sifted=True)
+    return replace(trees.listing(faults), table=table, reading=(*trees.reading, note))
 
 
 def slip_notes(sizes: Mapping[str, FloatArray], rows: IntArray, plan: ReadingPlan) -> list[str]:
