@@ -20,6 +20,7 @@ from stemwise.trees.batch import TreeBatch
 from stemwise.trees.faults import Reasons
 from stemwise.trees.species import POOLED_NAME, Naming, labels_and_zones
 
+LENDER = "lender"  # a working column: the labels, as a struct, of the tree whose dbh a counted tree was given
 LIMITS = ("commercial_height", "broken_height")
 TOPS = {"commercial_top": "over", "commercial_top_ub": "under"}  # the diameter at the commercial height, and its bark
 ABOUT_A_STEM = (

@@ -16,7 +16,7 @@ from stemwise.height.rows import COUNT, PLOT, curve_key, joined_labels, measured
 from stemwise.modelling.intervals import t_quantile
 from stemwise.tables.columns.schema import TREE_KEY
 from stemwise.tables.trees import Trees
-from stemwise.trees.standing import numbers
+from stemwise.trees.standing import LENDER, numbers
 
 _ROWS_AT_ONCE = 10_000
 _LOWEST_SHARE = 0.05  # of the predicted height above breast height: a floor for draws and intervals
@@ -120,6 +120,11 @@ class HeightFiller:
         return np.einsum("ni,nid->nd", trees.varying * ~trees.has_species[:, None], effects[place])
 
     def _prepared(self, table: pl.DataFrame) -> pl.DataFrame:
+        if table.schema.get(LENDER) == pl.Struct:  # a dbh that was lent has its height where it was measured
+            lender, shared = pl.col(LENDER), [name for name in table[LENDER].struct.fields if name in table]
+            table = table.with_columns(
+                pl.when(lender.is_null()).then(name).otherwise(lender.struct.field(name)).alias(name) for name in shared
+            )
         rows = standard_rows(table.drop([name for name in TREE_KEY if name not in self.labels], strict=False))
         if "visit" in rows and rows[PLOT].has_nulls():
             named = visits_as_plots(rows)[PLOT]

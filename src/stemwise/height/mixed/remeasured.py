@@ -28,7 +28,7 @@ from stemwise.height.mixed.visit_levels import VisitLevels
 from stemwise.trees.standing import numbers
 
 TREE = "tree_key"  # a working column: the same positive number at all of a tree's visits, or 0 if it cannot be followed
-_MAX_STEPS, _LONGEST_STEP, _SETTLED = 12, 0.5, 1e-3
+_MAX_STEPS, _LONGEST_STEP, _SETTLED = 12, 0.5, 2e-3
 _ROWS_AT_ONCE, _ROWS_FOR_SHARES = 100_000, 4000
 
 
@@ -106,11 +106,11 @@ def calibrate_remeasured(
                 products += equations(some).products(shares.lasting_tree)
             found = _solve(products, blocks, shares, curve.plot_covariance, prior_root)
             # A plot whose heights are far from any curve would overshoot, so steps are limited.
-            longest = max(np.abs(found.own - own).max(), np.abs(found.shared - shared).max())
-            stride = 1 / max(1, longest / _LONGEST_STEP)
+            own_steps, shared_step = np.abs(found.own - own), np.abs(found.shared - shared).max()
+            stride = 1 / max(1, own_steps.max() / _LONGEST_STEP, shared_step / _LONGEST_STEP)
             shared, own = shared + stride * (found.shared - shared), own + stride * (found.own - own)
             curve = curve.with_shared_terms(prior[0] + shared[:count])
-            if longest < _SETTLED:
+            if max(shared_step, np.quantile(own_steps, 0.99)) < _SETTLED:  # of thousands of plots, a few settle slowly
                 break
     own_covariance = blocks.matrix(found.own_covariance)
     return Remeasured(
