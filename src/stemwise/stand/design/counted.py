@@ -11,11 +11,12 @@ from typing import Self
 import polars as pl
 
 from stemwise.stand.inputs import INPUTS, own_or_lent
-from stemwise.trees.standing import ABOUT_A_STEM, CALLS
+from stemwise.tables.columns.schema import tree_key
+from stemwise.trees.standing import ABOUT_A_STEM, CALLS, LENDER
 
 # What a tree with no size shares with those that lend it one, the nearest pool first.
 POOLS = (("visit_index", "stratum_index", "species"), ("visit_index", "species"), ("visit_index",))
-_MEASURES = ("dbh", "height", "height_source", "wood_density", *ABOUT_A_STEM, *CALLS, INPUTS)
+_MEASURES = ("dbh", "height", "height_source", "wood_density", *ABOUT_A_STEM, *CALLS, INPUTS, LENDER)
 _KIND = ("part", "species")
 _POOL_SIZE = 500
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, so the sizes that are lent match the pool's
@@ -34,7 +35,7 @@ class CountedTrees:
         nearest, area = POOLS[0], pl.col("expanded_area")
         sums, lenders = [], list[pl.DataFrame]()
         for rows in batches:
-            rows = rows.filter(_IS_TALLY, area > 0)
+            rows = rows.filter(_IS_TALLY, area > 0).with_columns(pl.struct(*tree_key(rows), "species").alias(LENDER))
             sized_area = area.filter(pl.col("dbh") > 0).sum()
             sums.append(rows.group_by("part", *nearest).agg(all=area.sum(), sized=sized_area))
             measures = (name for name in _MEASURES if name in rows)
@@ -56,6 +57,7 @@ class CountedTrees:
         rows = rows.join(self.factors, on=_KIND, how="left", nulls_equal=True, maintain_order="left")
         has_dbh, factor = pl.col("dbh").is_not_null(), pl.when(_IS_TALLY).then("factor")
         rows = rows.with_columns(pl.col("stems") * (factor * has_dbh).fill_null(1), is_tallied=_IS_TALLY & ~has_dbh)
+        rows = rows.with_columns(pl.lit(None, self.lenders.schema[LENDER]).alias(LENDER))
         for keys in POOLS:
             rows = self._lent(rows, keys)
         return rows.with_columns(pl.col("is_tallied") & (has_dbh | pl.col("factor").is_not_null())).drop("factor")
