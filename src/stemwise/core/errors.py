@@ -63,7 +63,7 @@ class Question(DataError):
     """The input can be read in several ways, which give different results. `answers` has the ways to settle it.
 
     To find what else there is to ask, a reader goes on as if the answer were `supposed`: by default the first.
-    No result is ever given on that footing.
+    No result is ever given on that footing. A question that `may_lapse` waits until those about columns are answered.
     """
 
     def __init__(
@@ -73,9 +73,10 @@ class Question(DataError):
         hint: str = "",
         answers: Sequence[Answer] = (),
         supposed: Answer | None = None,
+        may_lapse: bool = False,
     ) -> None:
         super().__init__(problem, where, hint)
-        self.answers = tuple(answers)
+        self.answers, self.may_lapse = tuple(answers), may_lapse
         self.supposed = supposed or next(iter(self.answers), None)
 
     @property

@@ -39,7 +39,8 @@ def in_one_round(read: Callable[[ReadKeywords], Read], reading: ReadKeywords) ->
             if not asked:
                 return result
             break
-    raise together(list(asked.values()), list(shortcuts.values()))
+    questions = [question for question in asked.values() if not (shortcuts and question.may_lapse)]
+    raise together(questions, list(shortcuts.values()))
 
 
 def answered(reading: ReadKeywords, options: Sequence[Option]) -> ReadKeywords:

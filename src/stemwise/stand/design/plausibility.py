@@ -112,20 +112,22 @@ def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list
         check = say(
             "Check that plot areas are in m2, that a basal area factor is in m2/ha, and that dbh is not a girth."
         )
-        answers = list(_thinner_readings(plan))
-        if mean <= IMPOSSIBLE:
-            answers.append(confirming([first]))
-        raise Question(found, hint=check if has_plots else sentences(unnamed, check), answers=answers)
+        hint = check if has_plots else sentences(unnamed, check)
+        answers = list(_thinner_readings(plan, has_heights=plots["slenderness"].count() > 0))
+        if mean > IMPOSSIBLE:
+            raise Question(found, hint=hint, answers=answers)
+        as_read = confirming([first])
+        raise Question(found, hint=hint, answers=[*answers, as_read], supposed=as_read, may_lapse=True)
     return [] if has_plots else [unnamed]
 
 
-def _thinner_readings(plan: ReadingPlan) -> Iterator[Answer]:
+def _thinner_readings(plan: ReadingPlan, has_heights: bool) -> Iterator[Answer]:
     if "expansion" in plan.columns:
         yield Answer(
             say("{header!r} is a figure for the whole plot.", header=plan.header("expansion")),
             ignoring(plan.header("expansion")).option,
         )
-    if "dbh" in plan.bare:
+    if "dbh" in plan.bare and not has_heights:
         yield unit_answer({"dbh": "mm"})
     if len(plan.columns.get("dbh", ())) == 1:
         yield Answer(

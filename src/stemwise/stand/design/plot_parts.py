@@ -93,7 +93,7 @@ def check_repeats(plot_parts: pl.DataFrame) -> list[str]:
     """Rows entered twice, or two visits to a plot, would double its figures. Half of its rows are then copies."""
     if len(
         doubled := plot_parts.filter(
-            pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= _MANY_COPIES * pl.col("rows")
+            pl.col("copies") >= _LEAST_COPIES, pl.col("copies") >= _MANY_COPIES * (pl.col("rows") - pl.col("outside"))
         )
     ):
         first = doubled.row(0, named=True)

@@ -101,7 +101,10 @@ def _about_a_code(facts: ColumnFacts, plan: ReadingPlan) -> Question:
     of_rows, of_plots, weights = list(_as_marks(facts)), list[Answer](), list[Answer]()
     if not are_words and (None not in facts.counts or facts.tells_trees_apart):
         of_plots = [*_as_visits(facts, plan), *_as_places(facts, plan)]
-    if are_amounts(values) and facts.kind not in (*OF_A_TIME, *OF_A_PLACE):
+    is_a_label = (
+        facts.kind in (*OF_A_TIME, *OF_A_PLACE) or calendar_years(pl.Series(values, dtype=pl.String)) is not None
+    )
+    if are_amounts(values) and not is_a_label:
         weights = [
             as_role(header, role, plan)
             for role in _weight_roles(facts)
@@ -113,7 +116,7 @@ def _about_a_code(facts: ColumnFacts, plan: ReadingPlan) -> Question:
         answers = of_plots
     elif facts.kind in OF_A_PLACE:
         answers = [*_as_places(facts, plan), *(answer for answer in of_rows if answer.option.keyword == "drop")]
-    elif facts.tells_trees_apart:
+    elif facts.tells_trees_apart or (is_a_label and of_plots):
         answers = of_plots
     elif len(weights) > 1:
         answers = [*weights, *of_plots, *of_rows]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from stemwise.tables.columns.cells import as_labels, missing_spellings
-from stemwise.tables.columns.header_kinds import header_kind
+from stemwise.tables.columns.cells import as_labels, as_text, missing_spellings
+from stemwise.tables.columns.header_kinds import OF_A_PLACE, OF_A_TIME, header_kind, of_kinds
 from stemwise.tables.plan import ReadingPlan
 
 _MIXER = np.uint64(1_000_003)
@@ -23,6 +23,7 @@ class SpareCells:
         column = table[f"{header}_original" if f"{header}_original" in table else header]
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
             return pl.repeat(None, len(table), dtype=pl.String, eager=True)
+        column = as_text(column)
         written = column.unique()
         labels = as_labels(written)
         labels = labels.set(labels.str.to_lowercase().is_in(list(missing_spellings())).fill_null(False), None)
@@ -41,7 +42,11 @@ class SpareCells:
 def spare_headers(plan: ReadingPlan) -> list[str]:
     """Those that nothing uses, and that the user has not said to ignore. An age may still be a visit."""
     named = {column.header for name, column in plan.further.items() if name != "age"}
-    return [header for header in plan.unused if header not in named and header not in plan.ignored]
+    # The rows that are left when one year or farm is dropped may still be of several.
+    marked = of_kinds([mark.header for mark in plan.marks], *OF_A_TIME, *OF_A_PLACE)
+    read = {header for role in plan.columns for header in plan.role_headers(role)}
+    spare = {*plan.unused, *marked} - named - read - set(plan.ignored)
+    return [header for header in plan.all_headers if header in spare]
 
 
 def hashed(columns: Sequence[pl.Series], length: int) -> pl.Series:
