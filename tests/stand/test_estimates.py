@@ -135,3 +135,10 @@ def test_seedlings_on_a_small_plot_never_take_the_size_of_trees():
     seedlings = pl.DataFrame({"plot": [0, 0, 1], "expansion": 1000.0})
     both = sw.inventory(pl.concat([trees, seedlings], how="diagonal"), volume=FORMULA)
     assert row(both.totals)["per_ha"] == pytest.approx(trees.select(VOLUME.sum()).item() * 25 / 4)
+
+
+def test_sizes_from_one_point_alone_have_an_unknown_error():
+    trees = forest(6).with_columns(pl.when(plot=0).then(pl.col("dbh", "height")))
+    totals = sw.inventory(trees, volume=FORMULA, baf=4).totals
+    assert row(totals)["per_ha"] > 0 and row(totals)["low"] is None
+    assert row(totals, "basal_area")["sampling_se"] == pytest.approx(stats.sem(4 * trees["plot"].unique_counts()))

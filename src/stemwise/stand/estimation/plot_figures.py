@@ -25,7 +25,7 @@ class DominantTrees(NamedTuple):
 def dominant_trees(rows: pl.DataFrame, group: IntArray, filled: IntArray, errors: FloatArray) -> DominantTrees:
     """`errors` (trees, draws) are those of the heights of the rows at the places `filled`."""
     is_live = (pl.col("status") == "live") & (pl.col("expansion") > 0)
-    has_dbh = (pl.col("dbh") > 0).fill_null(False) & pl.col("size_source").is_null()
+    has_dbh = (pl.col("dbh") > 0).fill_null(False) & pl.col("size_source").is_null() & ~pl.col("is_tallied")
     is_sized = rows.select(is_live & has_dbh).to_series().to_numpy()
     stems = np.zeros(len(rows))
     stems[is_sized] = _dominant_stems(rows.select(_KEPT).filter(is_sized))

@@ -14,16 +14,17 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from stemwise.core.arrays import FloatArray, IntArray
+from stemwise.core.arrays import BoolArray, FloatArray, IntArray
 from stemwise.stand.design.counted import POOLS
 from stemwise.stand.estimation.limits import Variance
 from stemwise.stand.estimation.plot_totals import CLASS, LAND, SPECIES
 from stemwise.stand.estimation.sums import Sums
 from stemwise.stand.unsized import IS_ON_AREA, STEM_EXPANSION
-from stemwise.stand.yields import STEMS_WITH_DBH, Variable
+from stemwise.stand.yields import OF_THE_DEAD, STEMS_WITH_DBH, Variable
 
 # More sampling units than this are pooled, so that memory stays flat. It is prime, to suit any interval.
 _RANDOM_GROUPS = 499
+_MOST_UNKNOWN = 0.1  # of the trees, that may have sizes of unknown error before the whole error is unknown
 _KIND = ("stem_expansion", *POOLS[0])  # the expansion is 0 in angle counts
 _IS_IN_COUNT = pl.col("baf").is_not_null() & (pl.col("status") == "live") & (pl.col("expansion") > 0)
 
@@ -34,13 +35,14 @@ class _Pools(NamedTuple):
     members: csr_array  # (pools, kinds)
     basis: FloatArray  # (pools, random groups)
     lenders: pl.DataFrame  # `kind`, random group and class, and the row of their values
-    links: pl.DataFrame  # by group of units and species: the `pool`, and the share of its basis `lent` and `own`
-    is_partly_unknown: bool
+    links: pl.DataFrame  # by group of units and species: the `pool`, and the shares of its basis `lent` and `own`
+    is_lone: BoolArray  # the pools of one sampling unit, which show no variance
 
 
 class SecondPhase:
     def __init__(self, units: pl.DataFrame, variables: list[Variable]) -> None:
         self._units = units.select("group", "size", random_group=pl.col("sampling_unit") % _RANDOM_GROUPS)
+        self._variables = variables
         self._has_size = np.array([each not in (Variable("stems"), STEMS_WITH_DBH) for each in variables])
         self._names = [f"value {place}" for place in range(len(variables))]
         self._lenders, self._bases, self._scatter = list[pl.DataFrame](), list[pl.DataFrame](), list[Sums]()
@@ -76,7 +78,8 @@ class SecondPhase:
     @property
     def is_partly_unknown(self) -> bool:
         """Whether some trees borrow from a visit at which only one sampling unit was measured."""
-        return self._pools.is_partly_unknown
+        pools = self._pools
+        return bool(pools.is_lone[pools.links.filter(pl.col("lent") > 0)["pool"].to_numpy()].any())
 
     def of_means(
         self, columns: Sequence[int], keys: IntArray, weights: FloatArray, land: IntArray, sampled_share: FloatArray
@@ -111,9 +114,22 @@ class SecondPhase:
                 # A measured plot's residual counts once for itself, which the variance between plots has already.
                 effects = own_lent @ residuals
                 variance[rows, place_of_variable] = (effects * (effects + 2 * (own_own @ residuals))).sum(axis=1)
+        whole = pools.basis.sum(axis=1)
+        is_unknown = abs(lent) @ (whole * pools.is_lone) > _MOST_UNKNOWN * ((abs(lent) + abs(own)) @ whole)
+        variance[np.ix_(is_unknown[of_key], self._borrowed(by_class=CLASS in columns))] = np.nan
         squares = (abs(lent) @ pools.basis) ** 2
         plots = squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1e-300)
         return Variance(np.maximum(variance, 0), np.maximum(plots - 1, 1)[of_key, None])
+
+    def _borrowed(self, by_class: bool) -> BoolArray:
+        """The variables that depend on borrowed sizes. Counting gives the stems on an area, and a point's basal area."""
+        on_area = self._pools.lenders["stem_expansion"] > 0
+        counted = set()
+        if on_area.all():
+            counted = {"stems"}
+        elif not on_area.any() and not by_class:
+            counted = {"basal_area"}
+        return np.array([not (name in counted or name.startswith(OF_THE_DEAD)) for name, _ in self._variables])
 
     def _residuals(self, lenders: pl.DataFrame, name: str) -> FloatArray:
         """(pools, random groups): about the pool's ratio, and scaled up for each group's own pull on that ratio."""
@@ -156,8 +172,7 @@ class SecondPhase:
         measured = bases.filter(pl.col("own") > 0)
         measured = measured.select("group", "species_index", pool=narrowest, lent=pl.lit(0.0), own="own")
         links = pl.concat([borrowers, measured]).with_columns(pl.col("lent", "own") / whole.gather("pool"))
-        is_partly_unknown = len(borrowers.filter(plots.gather("pool") == 1)) > 0
-        return _Pools(matrix, basis, lenders, links, is_partly_unknown)
+        return _Pools(matrix, basis, lenders, links, (basis > 0).sum(axis=1) == 1)
 
 
 def _by_kind(lenders: pl.DataFrame, name: str, kinds: int) -> FloatArray:
