@@ -122,7 +122,7 @@ class SecondPhase:
         return Variance(np.maximum(variance, 0), np.maximum(plots - 1, 1)[of_key, None])
 
     def _borrowed(self, by_class: bool) -> BoolArray:
-        """The variables that depend on borrowed sizes. Counting gives the stems on an area, and a point's basal area."""
+        """The variables that depend on borrowed sizes. A count gives an area's stems, or a point's basal area."""
         on_area = self._pools.lenders["stem_expansion"] > 0
         counted = set()
         if on_area.all():
