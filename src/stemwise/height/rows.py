@@ -61,10 +61,9 @@ def inputs_of(models: Sequence[str]) -> set[str]:
 
 def sifted(trees: Trees, warns: bool = True) -> Trees:
     """Without slips, and with a warning of them for a caller who is not shown what was set aside."""
-    if not trees.is_sifted:
-        require_plain_plots(trees.table, trees.plan)
     if trees.is_sifted:
         return trees
+    require_plain_plots(trees.table, trees.plan)
     kept = replace(without_slips(trees), is_sifted=True)
     if warns and kept.reading != trees.reading:
         warn(kept.reading[-1])
