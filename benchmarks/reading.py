@@ -1,12 +1,13 @@
 """Reading a clean file of a million rows of simulated stems, beside polars' own `read_csv`."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import run, show, timed
+from harness import apart, run, show, timed
 
 import stemwise as sw
 
@@ -39,13 +40,20 @@ def against_polars(path, label, **form):
 
 
 def plot_file(path):
-    """What judging a plot file's other columns adds to reading it."""
+    """A clean plot file, and one with three further columns. Beside STEMWISE_RELEASE, if that names a `src` folder."""
     rng, at = np.random.default_rng(0), np.arange(1_000_000)
-    trees = simulated_stems(len(at), sections=1).select("dbh", "height", plot=at // 50, plot_area=400)
+    trees = simulated_stems(len(at), sections=1).select("species", "dbh", "height", plot=at // 50, tree=at % 50)
     others = {"crown": rng.integers(1, 5, len(at)), "x": rng.uniform(0, 20, len(at)).round(1), "q": at // 50 % 3}
-    trees.with_columns(**others).write_csv(path)
-    unjudged, _ = timed(lambda: sw.read_trees(path, ignore=list(others)), 5)
-    show("Read and judge a million plot trees", timed(lambda: sw.read_trees(path), 5)[0], "not judged", unjudged)
+    for label, further in (("clean plot trees", {}), ("plot trees with further columns", others)):
+        trees.with_columns(plot_area=400, **further).write_csv(path)
+        for function in ("read_trees", "check_table"):
+            seconds, earlier = seconds_for(function, str(path)), os.environ.get("STEMWISE_RELEASE")
+            baseline = ("release", apart("reading.seconds_for", function, str(path), source=earlier)) if earlier else ()
+            show(f"{function}, a million {label}", seconds, *baseline)
+
+
+def seconds_for(function, path):
+    return timed(lambda: getattr(sw, function)(path), 5)[0]
 
 
 def streams(path):
