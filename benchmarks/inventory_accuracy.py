@@ -19,6 +19,7 @@ import numpy as np
 import polars as pl
 
 import stemwise as sw
+from stemwise.core.errors import Question
 
 DESIGNS = ("fixed", "nested", "tally", "prism", "counted", "clusters", "stratified")
 VARIABLES = ("stems", "volume", "biomass")
@@ -120,7 +121,7 @@ def field_sheet(plots: pl.DataFrame, trees: pl.DataFrame, design: str, has_all_h
     sheet = trees.select("plot", "visit", "tree", "species", "dbh", "height", "plot_area")
     if design == "tally":  # a class has its mean height, or else the trees with heights have rows of their own
         own_row = pl.lit(None) if has_all_heights else pl.when(pl.col("height").is_not_null()).then("tree")
-        middle = (pl.col("dbh") / CLASS_WIDTH).floor() * CLASS_WIDTH + CLASS_WIDTH / 2
+        middle = (pl.col("dbh") / CLASS_WIDTH).floor() * CLASS_WIDTH + (CLASS_WIDTH - 0.1) / 2  # of 8.0 to 9.9
         classes = sheet.with_columns(dbh=middle, tree=own_row).group_by(pl.exclude("height"), maintain_order=True)
         sheet = classes.agg(pl.col("height").mean(), count=pl.len()).drop("tree")
     if design == "counted":
@@ -137,13 +138,22 @@ def field_sheet(plots: pl.DataFrame, trees: pl.DataFrame, design: str, has_all_h
     return sheet
 
 
+def inventory_of(sheet: pl.DataFrame, seed: int) -> sw.Inventory:
+    """The simulated crew makes no mistakes, so it confirms any rows that are asked about."""
+    try:
+        return sw.inventory(sheet, seed=seed, **EQUATIONS)
+    except Question as question:
+        rows = [row for answer in question.answers if answer.option.name == "confirm" for row in answer.option.value]
+        return sw.inventory(sheet, seed=seed, confirm=rows, **EQUATIONS)
+
+
 def one_repeat(forest: Forest, design: str, seed: int, heights: tuple[str, ...]) -> Iterator[dict[str, object]]:
     plots, trees = sampled_trees(forest, design, np.random.default_rng([seed, DESIGNS.index(design)]))
     unbiased = sums_by_visit(trees, pl.col("share") * 10_000 / pl.col("plot_area"))
     for measured in heights:
         sheet = field_sheet(plots, trees, design, measured == "all")
-        stock = sw.inventory(sheet.filter(visit=VISITS[0]).drop("visit"), seed=seed, **EQUATIONS).totals
-        change = sw.inventory(sheet, seed=seed, **EQUATIONS).change.rename({"change_per_ha": "per_ha"})
+        stock = inventory_of(sheet.filter(visit=VISITS[0]).drop("visit"), seed).totals
+        change = inventory_of(sheet, seed).change.rename({"change_per_ha": "per_ha"})
         for figure, table, signs in (("stock", stock, [1, 0]), ("change", change, [-1, 1])):
             for variable, truth, plain in zip(VARIABLES, signs @ forest.truth, signs @ unbiased):
                 estimate, low, high = table.filter(variable=variable).select("per_ha", "low", "high").row(0)
