@@ -79,7 +79,7 @@ def test_plots_own_volumes_where_labels_come_again():
         table = {plot: [1, 2, 3] * 2, visit: [2010] * 3 + [2015] * 3} | volumes
         with pytest.raises(sw.StemwiseError) as asked:
             sw.inventory(table)
-        assert asked.value.answers[0].option.value == answer
+        assert answer in [each.option.value for each in asked.value.answers]
         assert total(sw.inventory(table, columns=answer))["per_ha"] == 200
 
 

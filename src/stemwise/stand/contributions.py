@@ -145,16 +145,16 @@ def _with_uses(rows: pl.DataFrame, is_used: BoolArray, volumes: TreeValues | Non
     faults = volumes.faults if volumes else {}
     reasons |= {say("live, no volume: {reason}", reason=reason): applies for reason, applies in faults.items()}
     reasons[GIVEN_A_SIZE] = rows["size_source"].is_not_null().to_numpy()
+    reasons = {reason: applies for reason, applies in reasons.items() if applies.any()}
     use, uses = first_reasons(reasons, len(rows), _WITH_VOLUME if volumes else STATUSES["live"])
     lacks_volume = is_used & (rows["status"] == "live").to_numpy() & ~faultless(faults, len(rows))
     return rows.with_columns(use=use, lacks_volume=lacks_volume), uses
 
 
 def _yield_batch(trees: TreeValues, is_own: BoolArray, is_used: BoolArray, exposure: Exposure) -> YieldBatch:
-    faults = {reason: applies & is_own & is_used for reason, applies in trees.faults.items()}
-    _, left_out = first_reasons(faults, len(is_own))
-    del left_out[""]
     has_values = is_own & faultless(trees.faults, len(is_own))
+    lacking = np.flatnonzero(is_own & is_used & ~has_values)
+    _, left_out = first_reasons({reason: applies[lacking] for reason, applies in trees.faults.items()}, len(lacking))
     values = np.where(has_values[:, None], trees.values, np.nan)
     return YieldBatch(values, trees.extrapolated, exposure, left_out, trees.possible)
 

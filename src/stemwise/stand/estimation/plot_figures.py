@@ -26,12 +26,13 @@ def dominant_trees(rows: pl.DataFrame, group: IntArray, filled: IntArray, errors
     """`errors` (trees, draws) are those of the heights of the rows at the places `filled`."""
     is_live = (pl.col("status") == "live") & (pl.col("expansion") > 0)
     has_dbh = (pl.col("dbh") > 0).fill_null(False) & pl.col("size_source").is_null() & ~pl.col("is_tallied")
-    is_sized = rows.select(is_live & has_dbh).to_series().to_numpy()
+    trees = rows.select(*_KEPT, is_sized=is_live & has_dbh)
+    is_sized, trees = trees["is_sized"].to_numpy(), trees.drop("is_sized")
     stems = np.zeros(len(rows))
-    stems[is_sized] = _dominant_stems(rows.select(_KEPT).filter(is_sized))
-    keys = group[:, None]
+    stems[is_sized] = _dominant_stems(trees if is_sized.all() else trees.filter(is_sized))
+    keys, places = group[:, None], np.flatnonzero(stems)
     height_errors = Sums(keys[filled], errors).merged(stems[filled])
-    return DominantTrees(rows.select(_KEPT).filter(stems > 0), Sums(keys, stems).merged(), height_errors)
+    return DominantTrees(trees[places], Sums(keys[places], stems[places]).merged(), height_errors)
 
 
 class PlotFigures:

@@ -24,17 +24,17 @@ class Sums(NamedTuple):
         return self.by(range(self.keys.shape[1]), weights)
 
     def by(self, columns: Sequence[int], weights: FloatArray | None = None) -> "Sums":
-        """Added up over the other keys, and sorted by these. `weights` are for the rows of a matrix of values."""
+        """Added up over the other keys, and sorted by these. `weights` are for the rows."""
         keys = self.keys[:, list(columns)]
         if not len(keys):
             return Sums(keys, self.values)
-        codes = key_codes(keys, keys.max(axis=0) + 1)
+        codes = key_codes(keys, np.array([column.max() + 1 for column in keys.T]))
         order = np.argsort(codes, kind="stable")
         starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-        if weights is not None:
-            adding = csr_array((weights[order], order, np.append(starts, len(keys))), shape=(len(starts), len(keys)))
-            return Sums(keys[order[starts]], adding @ self.values)
-        return Sums(keys[order[starts]], np.add.reduceat(self.values[order], starts))
+        factors = np.ones(len(keys)) if weights is None else weights[order]
+        adding = csr_array((factors, order, np.append(starts, len(keys))), shape=(len(starts), len(keys)))
+        sums = adding @ self.values.reshape(len(keys), -1)
+        return Sums(keys[order[starts]], sums.reshape(len(starts), *self.values.shape[1:]))
 
     def take(self, rows: Any) -> "Sums":
         return Sums(self.keys[rows], self.values[rows])
