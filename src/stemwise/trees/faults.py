@@ -43,6 +43,8 @@ def faultless(faults: Reasons, count: int) -> BoolArray:
 
 def first_reasons(faults: Reasons, count: int, otherwise: str = "") -> tuple[pl.Series, Counter[str]]:
     """The first reason that applies to each tree, and how many trees have each. Empty text gives null."""
-    reasons, first = [*faults, otherwise], np.argmax([*faults.values(), np.ones(count, bool)], axis=0)
+    reasons, first = [*faults, otherwise], np.full(count, len(faults), np.uint32)
+    for place, applies in reversed(list(enumerate(faults.values()))):
+        first[applies] = place
     counts = Counter(dict(zip(reasons, np.bincount(first).tolist())))
     return pl.Series([reason or None for reason in reasons], dtype=pl.String).gather(first), +counts

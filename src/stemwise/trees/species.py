@@ -95,7 +95,10 @@ class Naming(Record, kind="naming"):
         if len(places) != 1:
             pairs, which = np.unique(which * len(places) + where, return_inverse=True)
         keys = [(names[pair // len(places)], places[pair % len(places)]) for pair in pairs]
-        return {key: self.match(*key) for key in keys}, which
+        for key in keys:
+            if key not in self._matched:
+                self._matched[key] = self.match(*key)
+        return {key: self._matched[key] for key in keys}, which
 
     def notes(self, labels: Any, zones: Any = None) -> dict[str, BoolArray]:
         """Which trees have each kind of fall-back."""
@@ -165,6 +168,11 @@ class Naming(Record, kind="naming"):
     def _matcher(self) -> SpeciesMatcher:
         own = {name: place for place, name in enumerate((*self.species, POOLED_NAME))}
         return SpeciesMatcher({**own, **self.aliases, **own} | ({"": 0} if len(self.species) == 1 else {}))
+
+    @cached_property
+    def _matched(self) -> dict[tuple[str, str], Match]:
+        """Every batch of a long file has the same labels."""
+        return {}
 
     @cached_property
     def _grouped(self) -> frozenset[int]:
