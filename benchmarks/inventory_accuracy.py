@@ -143,7 +143,8 @@ def inventory_of(sheet: pl.DataFrame, seed: int) -> sw.Inventory:
     try:
         return sw.inventory(sheet, seed=seed, **EQUATIONS)
     except Question as question:
-        rows = [row for answer in question.answers if answer.option.name == "confirm" for row in answer.option.value]
+        options = [answer.option for answer in question.answers]
+        rows = [row for option in options if option.keyword == "confirm" for row in option.value]
         return sw.inventory(sheet, seed=seed, confirm=rows, **EQUATIONS)
 
 
