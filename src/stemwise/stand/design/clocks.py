@@ -116,7 +116,7 @@ def _with_ages(times: Times, plot_parts: pl.DataFrame, plan: ReadingPlan, must_k
         )  # fmt: skip
         return times._replace(notes=(note,))
     answers = [Answer(say("They are years."), in_years), Answer(say("They are months."), in_months)]
-    if header == plan.header("visit") and "visit" not in plan.options.columns:
+    if "dbh" in plan.columns and header == plan.header("visit") and "visit" not in plan.options.columns:
         answers.append(Answer(say("They are the ages of storeys, and no visits."), ignoring(header).option))
     ages = first_few(plot_parts[CLOCKS["age"]].drop_nulls().unique(maintain_order=True))
     problem = say("The ages in {header!r} may be months or years: {ages}.", header=header, ages=ages)

@@ -113,7 +113,7 @@ def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list
             "Check that plot areas are in m2, that a basal area factor is in m2/ha, and that dbh is not a girth."
         )
         hint = check if has_plots else sentences(unnamed, check)
-        answers = list(_thinner_readings(plan, has_heights=plots["slenderness"].count() > 0))
+        answers = list(_thinner_readings(plan, mean, has_heights=plots["slenderness"].count() > 0))
         if mean > IMPOSSIBLE:
             raise Question(found, hint=hint, answers=answers)
         as_read = confirming([first])
@@ -121,15 +121,16 @@ def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list
     return [] if has_plots else [unnamed]
 
 
-def _thinner_readings(plan: ReadingPlan, has_heights: bool) -> Iterator[Answer]:
+def _thinner_readings(plan: ReadingPlan, basal_area: float, has_heights: bool) -> Iterator[Answer]:
+    """Those that could bring so great a mean `basal_area` [m2/ha] down to a forest's."""
     if "expansion" in plan.columns:
         yield Answer(
             say("{header!r} is a figure for the whole plot.", header=plan.header("expansion")),
             ignoring(plan.header("expansion")).option,
         )
-    if "dbh" in plan.bare and not has_heights:
+    if "dbh" in plan.bare and not has_heights and basal_area * conversion("mm", "cm") ** 2 <= IMPOSSIBLE:
         yield unit_answer({"dbh": "mm"})
-    if len(plan.columns.get("dbh", ())) == 1:
+    if len(plan.columns.get("dbh", ())) == 1 and basal_area / np.pi**2 <= DENSE:
         yield Answer(
             say("{header!r} is a girth.", header=plan.header("dbh")), Option("columns", {"girth": plan.header("dbh")})
         )

@@ -31,12 +31,20 @@ def header_kind(header: str) -> str | None:
         return "expansion" if kind in ("count", "expansion") or kinds <= {"count", "expansion"} else None
     if kind:
         return None if kind == "part" else kind
-    for ordinary in ("remarks", "ordinary"):
-        if ordinary in kinds:
-            return ordinary
+    if "remarks" in kinds:
+        return "remarks"
+    if _is_ordinary(words):
+        return "ordinary"
     if None in kinds and "baf" not in kinds:
         return None
     return next((each for each in (*_PRECEDENCE, "place", "scope") if each in kinds), None)
+
+
+def _is_ordinary(words: Sequence[str]) -> bool:
+    """As 'crown class' is. 'Dead class' is not, and nor is 'mark (x)', whose letter is no coordinate."""
+    whole_words = [word for word in words if len(word) > 1]
+    kinds, statuses = (set(map(meanings(topic).get, whole_words)) for topic in ("design_headers", "status"))
+    return "ordinary" in kinds and not kinds & {"dead", "live"} and statuses <= {None, "live"}
 
 
 def of_kinds(headers: Sequence[str], *kinds: str) -> list[str]:
