@@ -66,7 +66,7 @@ def profiles(trees, h):
 def with_truth(forest):
     """Each tree's volume from 0.3 m, and the volume of each product that its true stem gives."""
     h = 0.3 + (forest["height"].to_numpy() - 0.3) * np.linspace(0, 0.995, 50)[:, None] ** 1.3
-    cut = sw.buck("measured", profiles(forest, h), PRODUCTS)
+    cut = sw.buck("measured", profiles(forest, h).sort("tree", "h"), PRODUCTS)
     volumes = cut.trees.select("tree", volume=pl.col("volume") - pl.col("stump_volume"))
     logs = cut.logs.pivot("product", index="tree", values="volume", aggregate_function="sum")
     truth = volumes.join(logs, on="tree", how="left").with_columns(pl.col("tree").cast(pl.Int64))
