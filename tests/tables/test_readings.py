@@ -85,9 +85,9 @@ ENTRY = 'stemwise_reading = 1\n[[reading]]\nheaders = ["plot"]\n'
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no reading of stemwise's"),
-        ('[project]\nname = "x"', "no reading of stemwise's"),
-        ("\udcff\udcfe\x00", "no reading of stemwise's"),
+        ("", "not a saved reading"),
+        ('[project]\nname = "x"', "not a saved reading"),
+        ("\udcff\udcfe\x00", "not a saved reading"),
         (ENTRY[:-5], "is damaged"),
         ("a = " + "[" * 5000 + "]" * 5000, "is damaged"),
         ("#" * 3_000_000, "the limit is"),

@@ -26,7 +26,7 @@ def zeros_are_real(header: str, amounts: FloatArray, stated: str | None) -> bool
     raise Question(
         say("{header!r} is 0 for {count:,} of {total:,} trees.", header=header, count=zeros, total=trees),
         answers=[
-            Answer(say("They have none, so they count in the equation."), Option("zeros", "real")),
+            Answer(say("These are true zeros, so they count in the equation."), Option("zeros", "real")),
             Answer(say("It was not measured, so they are left out."), Option("zeros", "missing")),
         ],
     )

@@ -130,6 +130,6 @@ class Accumulator:
         if count := self._extrapolated_heights:
             yield say("{count:,} heights are for trees thinner or thicker than any measured.", count=count)
         if self.second_phase and self.second_phase.is_partly_unknown:
-            yield say("Trees took their sizes from the only plot that has any, so the error of that is unknown.")
+            yield say("Trees took their sizes from the only plot that has any, so the sampling error is unknown.")
         if self.matcher:
             yield from self.matcher.cautions()

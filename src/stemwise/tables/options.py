@@ -135,6 +135,7 @@ class ReadOptions:
     drop: Sequence[str] = ()  # each as HEADER=VALUE
     ignore_rest: bool = False
     harmless: Sequence[str] = ()  # the headers that `ignore_rest` covered when a reading was saved
+    known_values: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by header, when answers were saved
     saved_reading: str | PathLike[str] | None = None
     plots: Sequence[Any] = field(default=(), compare=False)
     treeless: str | None = None

@@ -55,6 +55,7 @@ class PlainTable:
     path: Path | None = None
     of_plots: tuple[str, ...] = ()  # the headers that came from a table with one row for each plot
     of_parts: tuple[str, ...] = ()  # and from one with a row for each part of a plot
+    not_of_trees: tuple[str, ...] = ()  # of those, the ones whose headers would pass for a tree's, as 'status' would
     _numbers: dict[str, tuple[FloatArray, IntArray]] = field(default_factory=dict, init=False, repr=False)
     _labels: dict[tuple[str, bool], tuple[pl.Series, dict[str, str]]] = field(
         default_factory=dict, init=False, repr=False
@@ -136,6 +137,8 @@ class PlainTable:
         if column.is_text:
             return self.identities(header)[0]
         scale = column_conversion(header, unit, column.unit)
+        if column.largest == 1 and self.unit(header) == "%":  # a share
+            scale /= 100
         if column.ratio and scale != 1:
             scale = conversion(imperial_unit(column.ratio), column.ratio) if unit == "ac" else 1 / scale
         values = self.numbers(header).clip(-1e99, 1e99) * scale

@@ -1,13 +1,14 @@
 """How a table of trees or stems is read. The guesses make one frozen plan, and every batch is read by it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from stemwise.core.messages import Option, say
 from stemwise.core.units import is_imperial
+from stemwise.tables.columns.header_kinds import of_kinds
 from stemwise.tables.columns.marks import Mark
 from stemwise.tables.columns.schema import FLAGS, PLOT_KEY, TREES
 from stemwise.tables.options import ReadOptions
@@ -59,7 +60,7 @@ class ReadingPlan:
     worded : tuple of str
         The headers of further columns, such as remarks, in which plain words say that a tree is dead.
     clocks : mapping
-        The headers of the plots' "date", "year" and "age".
+        The headers of the plots' "date", "year", "month" and "age".
     of_plots, of_parts : tuple of str
         The headers that came from a table with a row for each plot, or for each part of one.
     is_stand : bool
@@ -68,6 +69,10 @@ class ReadingPlan:
         The name of the standard export that it is, such as "FIA", or else empty.
     answers : ReadOptions
         Those of `options` that are the user's own, which `save` keeps.
+    known_values : mapping
+        The values of each column of codes that those answers are about. A later file is asked about any other.
+    harmless : tuple of str
+        The headers that `ignore_rest` is to cover in later files too.
     path : pathlib.Path or None
         The file.
 
@@ -98,6 +103,8 @@ class ReadingPlan:
     is_stand: bool = False
     standard: str = ""
     answers: ReadOptions = field(default_factory=ReadOptions)
+    known_values: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    harmless: tuple[str, ...] = ()
     path: Path | None = None
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -108,7 +115,10 @@ class ReadingPlan:
         >>> sw.read_trees({"size": [250]}, columns={"dbh": "size"}, units={"dbh": "mm"}).plan.save("reading.toml")
         """
         own = [header for header in self.used if header not in (*self.of_plots, *self.of_parts)]
-        save_reading(Path(path), self.answers, own, self.unused, self.path)
+        answers = replace(self.answers, known_values=self.known_values)
+        if answers.ignore_rest:
+            answers = replace(answers, harmless=tuple(dict.fromkeys((*answers.harmless, *self.harmless))))
+        save_reading(Path(path), answers, own, self.path)
 
     @property
     def has_status(self) -> bool:
@@ -118,7 +128,8 @@ class ReadingPlan:
     @property
     def plot_headers(self) -> list[str]:
         """Those that are about whole plots, so that a row which is dropped by one takes its plot with it."""
-        return [*(header for role in PLOT_KEY for header in self.role_headers(role)), *self.of_plots]
+        labels = [header for role in PLOT_KEY for header in self.role_headers(role)]
+        return [*labels, *self.of_plots, *of_kinds(self.all_headers, "place", "scope", "year", "date", "occasion")]
 
     def role_headers(self, role: str) -> tuple[str, ...]:
         """The file's columns that give a standard one, if any do."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from stemwise.core.errors import Answer, DataError, Question
-from stemwise.core.messages import Option, say
+from stemwise.core.errors import DataError
+from stemwise.core.messages import say
 from stemwise.tables.any_table import PlainTable, TableLike, tables
 from stemwise.tables.columns.cells import NumberReader, as_text
 from stemwise.tables.columns.header_kinds import OF_A_TIME, header_kind, of_kinds
@@ -17,12 +17,12 @@ from stemwise.tables.columns.roles import Roles, further_roles, missing_column
 from stemwise.tables.columns.schema import PLOT_KEY, TREES
 from stemwise.tables.columns.tree_roles import free_headers, tree_roles
 from stemwise.tables.columns.words import squeezed
+from stemwise.tables.design.treeless import require_measured
 from stemwise.tables.layout.row_groups import changes, is_written_once
 from stemwise.tables.options import IfPresent, ReadOptions
-from stemwise.tables.wording import first_few
 
 Key = list[tuple[str, str]]  # pairs of headers: the trees', and the plots'
-_MOST_TREELESS = 1 / 3  # of the plots. More may mean that the trees are only some of the survey's
+_OF_TREES = {"tree", "stem", "dbh", "girth", "height", "h", "d", "count", "status", "dead", "live", "broken_height"}
 _ROUNDING = 1.01  # of shares that add up to a whole plot
 
 
@@ -45,6 +45,10 @@ class _Join:
         [plots] = tables(source, ReadOptions(leading_zeros=options.leading_zeros))
         self.plots, self._options = plots, _for_either_table(options)
         own, theirs = _roles(trees.head(), self._options), _roles(plots, self._options)
+        if "cluster" in own and "cluster" not in theirs and of_kinds(theirs.get("plot", ()), "cluster"):
+            theirs["cluster"] = theirs.pop("plot")  # it lists clusters, and not their plots
+        lower = (own[role][-1] for role in ("plot", "subplot") if role in own and role not in theirs)
+        self._first_parts = {header: trees.labels(header).drop_nulls().first() for header in lower}
         self._key = self._shared_key(trees.head(), own, theirs)
         self._part = list(zip(own["part"], theirs["part"])) if "part" in own and "part" in theirs else []
         self._has_parts = "part" in theirs or self._plot_labels(self._key).is_duplicated().any()
@@ -60,6 +64,12 @@ class _Join:
         known = {squeezed(header) for header in trees.table.columns}
         self._new = [header for header in plots.table.columns if header not in keys and squeezed(header) not in known]
         self._shared = [(h, plots.header(h)) for h in trees.table.columns if h in plots.table and h not in keys]
+        of_trees = [header for role in theirs.keys() & _OF_TREES for header in theirs[role]]
+        self._not_of_trees = [h for h in self._new if h in of_trees or header_kind(h) in ("remarks", "dead", "live")]
+        with_roles = {header for role in theirs.keys() - _OF_TREES for header in theirs[role]}
+        self._telling = _telling_headers(
+            self._shared, self._key, [h for h in self._new if h not in with_roles], options
+        )
         self._cells, self._met = self._in_numbers(theirs), np.zeros(len(plots.rows), bool)
 
     def joined(self, trees: PlainTable) -> PlainTable:
@@ -80,7 +90,8 @@ class _Join:
         units = {**trees.units, **{header: unit for header in self._new if (unit := self.plots.stated_unit(header))}}
         origin = "of_parts" if self._has_parts else "of_plots"
         note = say("The plots' own columns come from {source}.", source=self.plots.source)
-        joined = replace(trees, table=cells, units=units, notes=(*trees.notes, note))
+        not_of_trees = (*trees.not_of_trees, *self._not_of_trees)
+        joined = replace(trees, table=cells, units=units, notes=(*trees.notes, note), not_of_trees=not_of_trees)
         return replace(joined, **{origin: (*getattr(trees, origin), *self._new)})  # type: ignore[arg-type]
 
     def with_treeless(self, last: PlainTable, cells: pl.DataFrame) -> PlainTable:
@@ -96,34 +107,26 @@ class _Join:
         own |= {header: self._cells[header] for header in self._new}
         for header, theirs in self._shared:
             own.setdefault(header, _respelled(self.plots, theirs, last.number_reader))
-        treeless = pl.DataFrame(own)[places]
+        treeless = pl.DataFrame(own)[places].with_columns(
+            pl.lit(label, pl.String).alias(header) for header, label in self._first_parts.items()
+        )
         after = (last.rows[-1] if len(last.rows) else 0) + 1 + np.arange(len(places))
         rows = np.concatenate([last.rows[: len(cells)], after])
         if len(places):
-            cells = pl.concat(
-                [cells, treeless.cast({name: cells.schema[name] for name in own}, strict=False)], how="diagonal"
-            )
+            cells = _stacked(cells, treeless)
         return replace(last, table=cells, rows=rows)
 
     def _keeps_treeless(self, places: pl.Series) -> bool:
-        empty = places.filter(~self._is_out.gather(places))
-        measured = self._labels.filter(~self._is_out).n_unique()
-        if self._options.treeless is None and len(empty) > max(2, _MOST_TREELESS * measured):
-            named = {"count": len(empty), "total": measured, "source": self.plots.source}
-            raise Question(
-                say("{count:,} of the {total:,} plots in {source} have no trees.", **named),
-                say("They are on rows {rows}.", rows=first_few(self.plots.rows[empty.to_numpy()])),
-                answers=[
-                    Answer(say("They were measured, and are empty."), Option("treeless", "keep")),
-                    Answer(say("They are no part of this survey."), Option("treeless", "skip")),
-                ],
-            )
+        if self._options.treeless is None:
+            is_empty = pl.Series(np.isin(np.arange(len(self._met)), places.to_numpy())) & ~self._is_out
+            measured = self._labels.filter(~self._is_out).n_unique()
+            require_measured(self.plots, is_empty, pl.Series(self._met), measured, self._telling)
         return self._options.treeless != "skip"
 
     def _shared_key(self, trees: PlainTable, own: Roles, theirs: Roles) -> Key:
         """The labels that both tables have; and their places and times, as far as those tell its rows apart."""
         for table, roles in ((trees, own), (self.plots, theirs)):
-            if "plot" not in roles:
+            if not roles.keys() & {"plot", "cluster"}:
                 raise missing_column("plot", table.source, table.table.columns)
         key = [pair for role in PLOT_KEY for pair in zip(own.get(role, ())[::-1], theirs.get(role, ())[::-1])]
         free = free_headers(trees, own, self._options), free_headers(self.plots, theirs, self._options)
@@ -151,6 +154,8 @@ class _Join:
         if "forest_share" not in roles:
             return cells
         [header] = roles["forest_share"]
+        all_of_it = 100 if self.plots.unit(header) == "%" else 1
+        cells = cells.with_columns(pl.col(header) / all_of_it)
         if len(lacking := (cells[header].is_null() & ~self._is_out).arg_true()):
             problem = say("A plot has no {header!r}.", header=header)
             raise DataError(problem, self.plots.where(lacking[0]), say("Fill it in, or remove the row."))
@@ -160,7 +165,7 @@ class _Join:
         if len(wrong := (~cells[header].is_between(0, 1)).arg_true()):
             problem = say("A plot's {header!r} must add up to a share from 0 to 1.", header=header)
             raise DataError(problem, self.plots.where(wrong[0]), say("Write 0.5 for half, and list each part once."))
-        return cells
+        return cells.with_columns(pl.col(header) * all_of_it)
 
     def _places(self, labels: pl.Series, among: pl.Series) -> pl.Series:
         """For each label, its row of the plots: one that is in the sample, if any is."""
@@ -212,6 +217,25 @@ def _for_either_table(options: ReadOptions) -> ReadOptions:
 def _roles(table: PlainTable, options: ReadOptions) -> Roles:
     roles = tree_roles(table, (), options)
     return further_roles(table, roles, options) | roles
+
+
+def _telling_headers(shared: Key, key: Key, spare: list[str], options: ReadOptions) -> list[str]:
+    """The plots' columns that may show that those with no trees were not measured, or are of another survey."""
+    in_both = of_kinds([header for _, header in (*key, *shared)], "visit", "occasion", "year", "place", "scope")
+    if options.ignore_rest:
+        return list(dict.fromkeys(in_both))
+    answered = {*options.ignore, *options.harmless}
+    own = [header for header in spare if header_kind(header) in (None, "remarks") and header not in answered]
+    return list(dict.fromkeys(in_both + own))
+
+
+def _stacked(trees: pl.DataFrame, treeless: pl.DataFrame) -> pl.DataFrame:
+    """A data frame's dates and flags become text, as the plots' are."""
+    types = {name: trees.schema[name] for name in treeless.columns if trees.schema[name] != treeless.schema[name]}
+    worded = [name for name, kind in types.items() if not kind.is_numeric()]
+    trees, treeless = (table.with_columns(as_text(table[name]) for name in worded) for table in (trees, treeless))
+    numeric = {name: kind for name, kind in types.items() if kind.is_numeric()}
+    return pl.concat([trees, treeless.cast(pl.Schema(numeric), strict=False)], how="diagonal")
 
 
 def _is_written_once(labels: pl.Series) -> bool:

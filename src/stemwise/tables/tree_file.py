@@ -24,6 +24,7 @@ from stemwise.tables.options import ReadOptions
 from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.plot_tables import with_plots
 from stemwise.tables.readings.form import Reading
+from stemwise.tables.readings.known_values import checking_values, harmless_headers, values_answered_for
 from stemwise.tables.readings.opening import standard_reading, tables_beside, with_saved_reading
 from stemwise.tables.wording import reading_lines
 
@@ -36,7 +37,7 @@ class TreeBlock(NamedTuple):
     reading: tuple[str, ...]
     plan: ReadingPlan
     unknown_codes: tuple[str, ...]
-    zero_dbh: tuple[int, ...]
+    unsized: Mapping[str, tuple[int, ...]]
 
 
 class TreeFile:
@@ -72,6 +73,9 @@ class TreeFile:
         self.plan = self._plan(head, roles)
         if beside is None and (found := self._proven_roles()):
             self.plan, self._whole = self._plan(head, roles | found), None
+        known, harmless = values_answered_for(first, self.plan), harmless_headers(first, self.plan)
+        if known or harmless:
+            self.plan, self._whole = replace(self.plan, known_values=known, harmless=harmless), None
 
     def __iter__(self) -> Iterator[TreeBlock]:
         if self._whole:
@@ -79,7 +83,7 @@ class TreeFile:
             return
         blocks = self._cells or self._started or self._with_plots(tables(self._source, self._options, self._block_rows))
         reader, description, self._started = ColumnReader(self.plan, are_stems=False), "", None
-        for cells in checking_marks(blocks, self.plan.marks):
+        for cells in checking_values(checking_marks(blocks, self.plan.marks), self.plan):
             description = description or reader.description(cells)
             block = self._read(with_a_row_a_stem(cells, self.plan), reader, description)
             if not self._cells:
@@ -145,11 +149,16 @@ class TreeFile:
         columns.notes.extend(slip_notes(columns.values, table.rows, plan))
         reading = reading_lines(description, [*table.notes, *plan.notes, *columns.notes])
         set_aside = columns.faults.listed(columns.labels.get("tree"))
-        return TreeBlock(columns.frame(table), set_aside, reading, plan, unknown, _unanswered_zeros(table, columns))
+        return TreeBlock(columns.frame(table), set_aside, reading, plan, unknown, _unsized(table, columns))
 
 
-def _unanswered_zeros(table: PlainTable, columns: Columns) -> tuple[int, ...]:
-    plan = columns.plan
-    if columns.zero_dbh is None or any(m.header == plan.header("dbh") and m.matches("0") for m in plan.marks):
-        return ()
-    return tuple(table.rows[columns.zero_dbh].tolist())
+def _unsized(table: PlainTable, columns: Columns) -> dict[str, tuple[int, ...]]:
+    """The rows with a 0 or a word in place of a dbh, by what they have, unless the user has said what it means."""
+    plan, header = columns.plan, columns.plan.header("dbh")
+    found = {} if columns.zero_dbh is None else {"0": table.rows[columns.zero_dbh].tolist()}
+    if "dbh" in plan.assumed:
+        for at in table.numbers_and_faults(header)[1].tolist():
+            if (cell := str(table.labels(header)[at])).replace(" ", "").isalpha():
+                found.setdefault(cell, []).append(int(table.rows[at]))
+    marks = [mark for mark in plan.marks if mark.header == header]
+    return {cell: tuple(rows) for cell, rows in found.items() if not any(mark.matches(cell) for mark in marks)}

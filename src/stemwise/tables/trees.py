@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self, Unpack
 
@@ -43,8 +43,8 @@ class Trees(CheckedTable):
         Which column is which, and in what unit.
     unknown_codes : tuple of str
         Status codes that are not known. Their rows have a null `status`.
-    zero_dbh : tuple of int
-        The rows whose dbh was written as 0, unless an option says what that means.
+    unsized : mapping
+        The rows that have a 0 or a word in place of a dbh, by what they have, unless an option says what it means.
     is_sifted : bool
         Whether sizes that look like slips have been set aside, as they are for a fit.
 
@@ -55,7 +55,7 @@ class Trees(CheckedTable):
     """
 
     unknown_codes: tuple[str, ...] = ()
-    zero_dbh: tuple[int, ...] = ()
+    unsized: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     is_sifted: bool = False
 
     def having(self, required: Collection[str], optional: Collection[str] = (), numeric: Collection[str] = ()) -> Self:

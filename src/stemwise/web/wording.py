@@ -103,6 +103,7 @@ CHOICES: dict[str, str] = {
 _OWN_CHOICES = {
     "expansion_for": {"tree": say("for each tree"), "row": say("for the whole row")},
     "plot_labels": {"unique": say("unique in the forest"), "restart": say("restart in each stratum")},
+    "zeros": {"real": say("a true zero"), "missing": say("not measured")},
     "treeless": {"keep": say("count them as empty"), "skip": say("leave them out")},
 }
 _BARE_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?")

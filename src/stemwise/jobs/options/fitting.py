@@ -116,7 +116,9 @@ class AllometryOptions(Reading, Report, Job, Workers):
     site: str | None = option(Text(), say("Site"), say("The column of places whose trees share an error."))
     pool: bool = option(Switch(), say("Pool the species"), say("Fit all species as one."))
     zeros: str | None = option(
-        Choice("real", "missing"), say("A target of 0"), say("Whether the tree has none, or it was not measured.")
+        Choice("real", "missing"),
+        say("A volume or weight of 0"),
+        say("Whether it is true, or was not measured."),
     )
     folds: int = fold_count(10)
     test_share: float | None = TEST_SHARE

@@ -11,7 +11,7 @@ from stemwise.tables.asking import ignoring
 from stemwise.tables.columns.cells import as_floats
 from stemwise.tables.columns.header_kinds import time_unit
 from stemwise.tables.columns.schema import TIME_UNITS
-from stemwise.tables.columns.times import calendar_years, date_readings, with_century
+from stemwise.tables.columns.times import calendar_years, date_readings, into_the_year, with_century
 from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.wording import first_few
 
@@ -51,6 +51,10 @@ def times_of(plot_parts: pl.DataFrame, plan: ReadingPlan) -> Times:
             calendar = _dates(cells, header, plan, kind == "date", must_know=is_remeasured)
             if calendar is None:
                 calendar = _years(cells, header, kind, plan)
+    is_in_whole_years = calendar is not None and not are_dates and (calendar % 1 == 0).all()
+    if calendar is not None and is_in_whole_years and CLOCKS["month"] in plot_parts:
+        passed = into_the_year(plot_parts[CLOCKS["month"]])
+        calendar = calendar if passed is None else calendar + passed
     has_short_years = "visit" in plot_parts and _given_unit(plan, "visit", plan.header("visit")) == "yy"
     times = Times(unknown if calendar is None else calendar, unknown, are_dates, has_short_years)
     if CLOCKS["age"] not in plot_parts:
@@ -117,7 +121,7 @@ def _with_ages(times: Times, plot_parts: pl.DataFrame, plan: ReadingPlan, must_k
         return times._replace(notes=(note,))
     answers = [Answer(say("They are years."), in_years), Answer(say("They are months."), in_months)]
     if "dbh" in plan.columns and header == plan.header("visit") and "visit" not in plan.options.columns:
-        answers.append(Answer(say("They are the ages of storeys, and no visits."), ignoring(header).option))
+        answers.append(Answer(say("They are the ages of storeys, and not visits."), ignoring(header).option))
     ages = first_few(plot_parts[CLOCKS["age"]].drop_nulls().unique(maintain_order=True))
     problem = say("The ages in {header!r} may be months or years: {ages}.", header=header, ages=ages)
     raise Question(problem, answers=answers)

@@ -78,24 +78,6 @@ def require_total_heights(read: Trees) -> None:
         )
 
 
-def require_known_zeros(plot_parts: pl.DataFrame, plan: ReadingPlan) -> None:
-    """Crews write a dbh of 0 for a tree that has died, and for one that they did not measure."""
-    rows = plot_parts.filter(~pl.col("is_empty"))["first_zero"].drop_nulls()
-    if not len(rows):
-        return
-    header = plan.header("dbh")
-    meant = {
-        "dead": say("These trees are dead."),
-        "missing": say("These trees are missing."),
-        "live": say("These trees are live, and were not measured."),
-    }
-    raise Question(
-        say("Trees that count as live have a 0 in {header!r}.", header=header),
-        say("The first is row {row}.", row=rows.min()),
-        answers=[Answer(such, Option("status_codes", {f"{header}:0": status})) for status, such in meant.items()],
-    )
-
-
 def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list[str]:
     """A caution if the table has no plots. Many plots taken for one, or an area in ha, give far too much."""
     plots, has_plots = _plot_figures(plot_parts), plot_parts["plot"].count() > 0
@@ -145,7 +127,7 @@ def _plot_figures(plot_parts: pl.DataFrame) -> pl.DataFrame:
     basal_area = pl.coalesce(by_angle, AREA_PER_SQUARED_CM * scale * pl.col("squared_dbh"))
     usual = pl.coalesce(by_angle, AREA_PER_SQUARED_CM * scale * pl.col("weight") * usual_dbh**2).fill_nan(None)
     return (
-        plot_parts.with_columns(basal_area=basal_area, usual_basal_area=usual, stems=scale * pl.col("weight"))
+        plot_parts.with_columns(basal_area=basal_area, usual_basal_area=usual, stems=scale * pl.col("weight"), baf=baf)
         .group_by("part", maintain_order=True)
         .agg(
             pl.col("plot", "stratum").first(),
@@ -153,6 +135,7 @@ def _plot_figures(plot_parts: pl.DataFrame) -> pl.DataFrame:
             pl.col("last_row").max(),
             pl.col("basal_area", "usual_basal_area", "stems", "sized", "rows", "weight").sum(),
             pl.col("slenderness").mean(),
+            pl.col("baf").max(),
             area=pl.when(~pl.col("is_point").any()).then(pl.col("plot_area").max()),
             dbh=(pl.col("log_dbh").sum() / pl.col("weight").sum()).exp().fill_nan(None),
         )
@@ -174,6 +157,7 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
     )
     area, stems = times_usual("area").log(), times_usual("stems").log()
     upper_quartile = basal_area.filter(basal_area > 0).quantile(0.75, "lower")
+    is_a_count = (times_usual("baf") <= 1).fill_null(False)  # at a point, no slip in sizes changes the basal area
     is_stout = (_STOUTER * times_usual("slenderness") < 1) & (slenderness < _STOUT)
     is_slender = (times_usual("slenderness") > _STOUTER) & (slenderness > _SLENDER)
     rows, first, last = pl.col("rows"), pl.col("first_row"), pl.col("last_row")
@@ -185,7 +169,7 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
         ),
         say("its trees are far thinner than the others'"): has_trees & (_THINNER * times_usual("dbh") < 1),
         say("its basal area is several times the others'"): (
-            has_trees & (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
+            has_trees & ~is_a_count & (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
         ),
         say("its trees are far stouter or more slender than the others"): has_trees & (is_stout | is_slender),
         say("it has hardly a tree, and its rows lie among another plot's"): is_stray,
@@ -196,7 +180,9 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
         if len(odd := plots.filter(is_odd_here)):
             is_open &= ~is_odd_here
             starts = odd["first_row"].to_list()
-            others = say("So do the plots that begin on {rows}.", rows=rows_named(starts[1:])) if starts[1:] else ""
+            others = ""
+            if len(starts) > 1:
+                others = say("Other plots look wrong in the same way: {rows}.", rows=rows_named(starts[1:]))
             problem = say("{plot} looks wrong: {fault}.", plot=plot_name(odd.row(0, named=True)), fault=fault)
             hint = say("Check its area and its units, and correct the file unless it is right.")
             yield Question(problem, sentences(at_row(starts[0]), others), hint, [confirming(starts)])

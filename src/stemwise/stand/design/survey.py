@@ -18,7 +18,6 @@ from stemwise.stand.design.areas import (
 from stemwise.stand.design.counted import CountedTrees
 from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.plausibility import (
-    require_known_zeros,
     require_likely_stocking,
     require_metric_factor,
     require_total_heights,
@@ -27,6 +26,7 @@ from stemwise.stand.design.plot_file import PlotFile
 from stemwise.stand.design.plot_identity import in_one_stratum, with_sampling_units
 from stemwise.stand.design.plot_parts import check_nesting, check_repeats, numbered, plot_parts_of, require_labels
 from stemwise.stand.design.slips import require_small
+from stemwise.stand.design.unsized import require_known_states
 from stemwise.stand.design.visit_checks import require_one_inventory, require_trees_met_again, require_whole_visits
 from stemwise.stand.design.visits import Visits, with_visits
 from stemwise.stand.models import Models
@@ -37,7 +37,9 @@ from stemwise.tables.columns.schema import FURTHER, plot_key, tree_key
 from stemwise.tables.design.census import Census
 from stemwise.tables.design.questions import census_for, require_plain_columns
 from stemwise.tables.design.spare_cells import hashed
+from stemwise.tables.design.treeless import ARE_EMPTY, ARE_LEFT_OUT
 from stemwise.tables.options import ReadKeywords
+from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.trees import Trees
 from stemwise.tables.wording import first_few
 
@@ -55,10 +57,14 @@ class _FirstPass:
     species: set[str] = field(default_factory=set)
     slips: list[pl.DataFrame] = field(default_factory=list)
     labels: list[pl.DataFrame] = field(default_factory=list)
+    worded_dbh: dict[str, int] = field(default_factory=dict)
 
     def add(self, read: Trees, rows: pl.DataFrame) -> None:
         self.census.add(read.table, rows)
-        self.parts.append(plot_parts_of(rows, read.zero_dbh))
+        self.parts.append(plot_parts_of(rows, read.unsized.get("0", ())))
+        for cell, own in read.unsized.items():
+            if cell != "0" and len(live := rows.filter(pl.col("row").is_in(own), status="live")):
+                self.worded_dbh.setdefault(cell, live["row"][0])
         self.species.update(rows["species"].drop_nulls().unique())
         self.slips.append(doubted(rows, read.plan.options.confirm))
         if {"tree", "visit"} <= set(rows.columns) and "visit" not in read.plan.options.columns:
@@ -87,8 +93,9 @@ def read_layout(table: TableLike, models: Models, reading: ReadKeywords) -> tupl
     require_metric_factor(plot_parts, read)
     require_agreement(plot_parts, read)
     notes = check_repeats(plot_parts)
+    plot_parts = _without_dropped_plots(plot_parts, plan)
     plot_parts = with_areas(with_unit_shares(plot_parts, plan.options.subplots), found.census)
-    require_known_zeros(plot_parts, plan)
+    require_known_states(plot_parts, found.worded_dbh, plan)
     layout = PlotLayout(
         plot_parts=plot_parts,
         species=(*sorted(found.species), None),
@@ -166,7 +173,8 @@ def _with_units_and_visits(written: pl.DataFrame, file: PlotFile) -> tuple[pl.Da
     """The parts with their `sampling_unit`, `visit_index` and `part`. They and the file's rows get settled labels."""
     plan, key = file.first.plan, plot_key(written)
     has_gap = pl.any_horizontal(False, *(pl.col(name).is_null() for name in key if written[name].count()))
-    written = written.filter(~(has_gap & (pl.col("outside") == pl.col("rows"))))
+    has_nothing = pl.col("thickest").is_null() & (pl.col("unsized") == 0)  # as a census's rows for trees to come
+    written = written.filter(~(has_gap & has_nothing))
     written = written.with_columns(pl.col(name).alias(f"as_written_{name}") for name in key)
     is_undated = pl.lit(False)
     if "visit" in written and written["visit"].count():
@@ -205,9 +213,24 @@ def _empty_marks(plot_parts: pl.DataFrame) -> pl.Series:
     return plot_parts.filter(is_nested, is_alone, pl.col("plot_area") > 0, blank=1)["first_row"]
 
 
+def _without_dropped_plots(plot_parts: pl.DataFrame, plan: ReadingPlan) -> pl.DataFrame:
+    """Where rows are only ever dropped a whole plot at a time, their column may be about plots, and not about trees."""
+    outside, rows = pl.col("outside").sum().over("part"), pl.col("rows").sum().over("part")
+    is_emptied = (outside == rows) & (pl.col("forest_share").max().over("part").fill_null(1) > 0)
+    if plan.options.treeless == "skip":
+        return plot_parts.with_columns(forest_share=pl.when(is_emptied).then(0.0).otherwise("forest_share"))
+    emptied, split = plot_parts.filter(is_emptied), plot_parts.filter(outside > 0, outside < rows)
+    if emptied["plot"].count() and not (len(split) or plan.options.treeless or plan.standard):
+        problem = say(
+            "Some plots had all their rows dropped: {plots}.", plots=first_few(emptied["plot"].unique().sort())
+        )
+        raise Question(problem, answers=[ARE_LEFT_OUT, ARE_EMPTY], supposed=ARE_LEFT_OUT)
+    return plot_parts
+
+
 def _emptied_plots(plot_parts: pl.DataFrame, read: Trees) -> Iterator[str]:
     emptied = plot_parts.filter("is_empty", pl.col("outside") > 0, pl.col("forest_share") > 0)["plot"].drop_nulls()
-    if len(emptied) and not read.plan.standard:
+    if len(emptied) and not (read.plan.standard or read.plan.options.treeless):
         yield say(
             "Plots whose rows were all dropped count as empty: {plots}. To leave one out, add {option}.",
             plots=first_few(emptied.unique(maintain_order=True)),
@@ -225,7 +248,7 @@ def _notes(layout: PlotLayout, read: Trees) -> Iterator[str]:
             unit = imperial_unit(ratio) if unit == "ac" else ratio.replace("ha", unit)
         yield say("Column {header!r} is read as {name} ({unit}).", header=headers[name], name=name, unit=unit)
     for inner in layout.inner_plots:
-        yield say("Trees under {dbh} are from {area}.", dbh=Size(inner.dbh, "cm"), area=Size(inner.area, "m2"))
+        yield say("Trees under {dbh} were measured on {area}.", dbh=Size(inner.dbh, "cm"), area=Size(inner.area, "m2"))
     if (plot_parts["parts"] > 1).any():
         header = headers.get("cluster") or headers["plot"]
         yield say("The sampling units are those of {header!r}, each the mean of its plots or subplots.", header=header)

@@ -21,7 +21,7 @@ def require_whole_visits(plot_parts: pl.DataFrame, visits: Visits, plan: Reading
     if len(visits.labels) < 2 or plan.standard:
         return
     units = plot_parts.group_by("sampling_unit", "visit_index").agg(
-        pl.col("rows", "sized").sum(), pl.col("first_row").min(), pl.col("plot", "stratum").first()
+        pl.col("rows", "sized").sum(), pl.col("first_row").min(), pl.col("plot", "stratum", "is_point").first()
     )
     units = units.sort("visit_index", "first_row")
     ask(_partial_visits(units, visits, plan) or _stray_visits(units, visits, plan))
@@ -99,7 +99,7 @@ def _partial_visits(units: pl.DataFrame, visits: Visits, plan: ReadingPlan) -> l
 def _stray_visits(units: pl.DataFrame, visits: Visits, plan: ReadingPlan) -> list[Question]:
     """One mistyped year would become a plot's whole visit."""
     fullest, is_lone = _ROWS.max().over("sampling_unit"), pl.len().over("visit_index") == 1
-    is_few = (fullest >= _FAR_FEWER * _ROWS) | (is_lone & (fullest >= _FEWER * _ROWS))
+    is_few = (~pl.col("is_point") & (fullest >= _FAR_FEWER * _ROWS)) | (is_lone & (fullest >= _FEWER * _ROWS))
     strays = units.filter(
         _ROWS <= _STRAY_ROWS, pl.col("sized") > 0, is_few, ~pl.col("first_row").is_in(plan.options.confirm)
     )

@@ -110,10 +110,12 @@ class SecondPhase:
             rows = np.flatnonzero(classes == index)
             own_lent, own_own = lent[of_key[rows]], own[of_key[rows]]
             for place_of_variable, name in enumerate(self._names):
-                residuals = self._residuals(lenders, name)
-                # A measured plot's residual counts once for itself, which the variance between plots has already.
-                effects = own_lent @ residuals
-                variance[rows, place_of_variable] = (effects * (effects + 2 * (own_own @ residuals))).sum(axis=1)
+                values = pools.members @ _by_kind(lenders, name, pools.members.shape[1])
+                effects = own_lent @ self._residuals(values)
+                # A measured plot's residual goes with its own total, since plots of much basal area have taller trees.
+                totals, is_measured = own_own @ values, abs(own_own) @ pools.basis > 0
+                means = totals.sum(axis=1, keepdims=True) / np.maximum(is_measured.sum(axis=1, keepdims=True), 1)
+                variance[rows, place_of_variable] = (effects * (effects + 2 * (totals - means * is_measured))).sum(1)
         whole = pools.basis.sum(axis=1)
         is_unknown = abs(lent) @ (whole * pools.is_lone) > _MOST_UNKNOWN * ((abs(lent) + abs(own)) @ whole)
         variance[np.ix_(is_unknown[of_key], self._borrowed(by_class=CLASS in columns))] = np.nan
@@ -131,10 +133,9 @@ class SecondPhase:
             counted = {"basal_area"}
         return np.array([not (name in counted or name.startswith(OF_THE_DEAD)) for name, _ in self._variables])
 
-    def _residuals(self, lenders: pl.DataFrame, name: str) -> FloatArray:
+    def _residuals(self, values: FloatArray) -> FloatArray:
         """(pools, random groups): about the pool's ratio, and scaled up for each group's own pull on that ratio."""
         pools = self._pools
-        values = pools.members @ _by_kind(lenders, name, pools.members.shape[1])
         shares = pools.basis / pools.basis.sum(axis=1, keepdims=True)
         residuals = values - shares * values.sum(axis=1, keepdims=True)
         return np.asarray(np.where(shares < 1 - 1e-9, residuals, 0) / np.sqrt(np.maximum(1 - shares, 1e-9)))

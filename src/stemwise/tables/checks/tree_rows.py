@@ -28,7 +28,7 @@ def read_status(table: PlainTable, columns: Columns) -> tuple[str, ...]:
             worded = table.labels(header).replace_strict(lost, default=None, return_dtype=pl.String)
             meaning = worded.zip_with(worded.is_not_null() & ~meaning.is_in(REMOVALS).fill_null(False), meaning)
     for mark in plan.marks:
-        if mark.is_drop:
+        if mark.is_drop or (mark.meaning == "outside" and mark.header in plan.of_plots):
             meaning = meaning.set(is_dropped := mark.rows(table), "outside")
             if mark.header in plan.plot_headers:
                 labels["is_plot_dropped"] = labels.get("is_plot_dropped", is_dropped) | is_dropped

@@ -13,11 +13,15 @@ from stemwise.tables.columns.words import (
     unit_named,
 )
 
-ORDINARY = ("ordinary", "remarks", "row", "pit")  # kinds that change no total
+ORDINARY = ("ordinary", "rating", "remarks", "row", "pit")  # kinds that change no total
 OF_A_TIME = ("visit", "occasion", "year", "date", "age")
 OF_A_PLACE = ("place", "scope", "cluster", "subplot")
 # In a header of several known words, such as 'census date', the first of these wins.
 _PRECEDENCE = ("baf", "expansion", "radius", "subplot", "cluster", "date", "age", "year", "occasion", "visit")
+
+_NEVER_ORDINARY = {"dead", "live", "count", "expansion", "age", "visit", "occasion"}
+_RATED = ("stem", "dbh", "height")
+_AXES = ("x", "y", "z")
 
 
 @lru_cache(maxsize=4096)
@@ -33,18 +37,24 @@ def header_kind(header: str) -> str | None:
         return None if kind == "part" else kind
     if "remarks" in kinds:
         return "remarks"
-    if _is_ordinary(words):
-        return "ordinary"
+    if kinds & {"ordinary", "rating"}:
+        return _ordinary_kind([word for word in words if word not in _AXES])  # the x of 'cut (x)' is no coordinate
     if None in kinds and "baf" not in kinds:
         return None
     return next((each for each in (*_PRECEDENCE, "place", "scope") if each in kinds), None)
 
 
-def _is_ordinary(words: Sequence[str]) -> bool:
-    """As 'crown class' is. 'Dead class' is not, and nor is 'mark (x)', whose letter is no coordinate."""
-    whole_words = [word for word in words if len(word) > 1]
-    kinds, statuses = (set(map(meanings(topic).get, whole_words)) for topic in ("design_headers", "status"))
-    return "ordinary" in kinds and not kinds & {"dead", "live"} and statuses <= {None, "live"}
+def _ordinary_kind(words: Sequence[str]) -> str | None:
+    """'Crown position' and 'stem quality' change no total. 'Dead class' and 'trees in class' may."""
+    known = meanings("design_headers")
+    kinds = set(map(known.get, words))
+    if kinds & _NEVER_ORDINARY or set(map(meanings("status").get, words)) - {None, "live"}:
+        return None
+    if "ordinary" in kinds:
+        return "ordinary"
+    roles = meanings("unsettled_headers") | meanings("headers")
+    is_of_the_tree = all(known.get(word) == "rating" or roles.get(word) in _RATED for word in words)
+    return "rating" if "rating" in kinds and is_of_the_tree else None
 
 
 def of_kinds(headers: Sequence[str], *kinds: str) -> list[str]:

@@ -74,7 +74,8 @@ def only_synonym(table: PlainTable, role: str) -> str | None:
 
 
 def ignored_headers(table: PlainTable, options: ReadOptions) -> Headers:
-    return tuple(table.header(name) for name in options.ignore if not isinstance(name, IfPresent) or table.find(name))
+    named = (table.header(name) for name in options.ignore if not isinstance(name, IfPresent) or table.find(name))
+    return (*named, *table.not_of_trees)
 
 
 def further_roles(table: PlainTable, roles: Roles, options: ReadOptions) -> Roles:
@@ -82,7 +83,9 @@ def further_roles(table: PlainTable, roles: Roles, options: ReadOptions) -> Role
     taken = {header for role, headers in roles.items() if role != "visit" for header in headers}  # it may be the age
     taken.update(ignored_headers(table, options))
     found = matching({h: header_key(h) for h in table.table.columns if h not in taken}, meanings("further_headers"))
-    fitting = {role: [h for h in found[role] if TREES[role].unit or not split_header(h)[1]] for role in found}
+    fitting = {role: [h for h in found[role] if _suits(role, split_header(h)[1])] for role in found}
+    if "stem" in roles:  # where each stem has its row, this is the number in its tree
+        fitting["count"] = [header for header in fitting.get("count", ()) if header_key(header) != "stemcount"]
     named = _present(table, options.columns)
     return {role: (role if role in own else own[0],) for role, own in fitting.items() if own and role not in named}
 
@@ -94,6 +97,10 @@ def missing_column(role: str, source: str, headers: Sequence[str], also: str = "
         say("Its columns are {headers}.", headers=first_few(headers, 25)),
         sentences(say("Name it with {option}.", option=Option("columns", {role: "HEADER"})), also),
     )
+
+
+def _suits(role: str, unit: str | None) -> bool:
+    return bool(TREES[role].unit) or not unit or (role, unit) == ("forest_share", "%")
 
 
 def _present(table: PlainTable, given: Mapping[str, str]) -> dict[str, str]:

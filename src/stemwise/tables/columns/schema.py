@@ -25,7 +25,7 @@ AREAS = ("plot_area", "stratum_area", "stand_area")
 STANDARD = (*LABELS[:-1], "dbh", "height", "h", "d", "d_ub", *AREAS, "status")
 # Worked out beside a status: whether a missing tree was "cut" or is "outside" the sample, and whether its plot is too.
 WHY_NOT_LIVE = ("removal", "is_plot_dropped")
-TIMES = ("date", "year", "age")  # what may tell when a plot was measured, the most exact first
+TIMES = ("date", "year", "month", "age")  # what may tell when a plot was measured
 TIME_UNITS = ("years", "months", "yy")  # the last is a calendar year in two digits
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from stemwise.core.errors import Answer, Question
 from stemwise.core.messages import Option, say, say_count
 from stemwise.tables.columns.cells import is_missing, number_in
+from stemwise.tables.columns.header_kinds import names_a_part
 from stemwise.tables.columns.words import meanings, squeezed, telling_words, vocabulary, words
 from stemwise.tables.wording import first_few
 
@@ -20,6 +21,7 @@ SUCH_TREES = {
     "outside": say("These rows are not in the sample."),
 }
 _INITIALS = ({"l": "live", "d": "dead"}, {"v": "live", "m": "dead"})  # which are plain only as a pair
+_GRAVEST_FIRST = ("outside", "dead", "cut", "missing", "live")
 _LISTED_CODES = 15
 
 
@@ -38,14 +40,24 @@ def statuses(codes: pl.Series, given: Mapping[str, str]) -> tuple[pl.Series, tup
     written = codes.drop_nulls().unique().to_list()
     initials = {code.casefold() for code in written if not is_missing(code)}
     by_option = next((pair for pair in _INITIALS if pair.keys() == initials), {}) | by_option
+    plain = _plain_statuses({squeezed(code) for code in written})
     status_of = {
-        code: by_option.get(code.casefold())
-        or meanings("status").get(squeezed(code))
-        or ("live" if is_missing(code) else None)
+        code: by_option.get(code.casefold()) or plain.get(squeezed(code)) or ("live" if is_missing(code) else None)
         for code in written
     }
     status = codes.fill_null("").replace_strict(status_of | {"": "live"}, return_dtype=pl.String)
     return status, tuple(sorted(code for code, meaning in status_of.items() if meaning is None))
+
+
+def _plain_statuses(written: set[str]) -> dict[str, str]:
+    """The words that need no question. In a stand that is marked for felling, a tree to 'cut' still stands."""
+    is_marked = bool(written & set(words(vocabulary()["left_standing"])))
+    doubtful = words(vocabulary()["of_stands"])
+    return {
+        word: meaning
+        for word, meaning in meanings("status").items()
+        if word not in doubtful and not (is_marked and meaning == "cut")
+    }
 
 
 def flag_of(cell: str) -> bool | None:
@@ -54,21 +66,29 @@ def flag_of(cell: str) -> bool | None:
     return number > 0 if number is not None else word == "yes" if word else None
 
 
-def status_in(remark: str, sure_only: bool = False) -> str | None:
-    """The status that a remark or one of its clauses states: 'dead, leaning' does, and 'dead top' says live."""
-    clauses = ["".join(telling_words(clause)) for clause in re.split(r"[,;/(.+]| - ", remark[:200])]
-    known = [clause for clause in clauses if clause in meanings("status")]
+def status_in(remark: str, sure_only: bool = False, anywhere: bool = False) -> str | None:
+    """The status that a remark or one of its clauses states: 'dead, leaning' does, and 'dead top' says live.
+
+    With `anywhere`, one word of a clause will do, as in 'found dead', unless the clause is about a part of the tree.
+    """
+    known = []
+    for clause in re.split(r"[,;/(.+]| - ", remark[:200]):
+        own = telling_words(clause)
+        if "".join(own) in meanings("status"):
+            known.append("".join(own))
+        elif anywhere and not names_a_part(clause):
+            known += [word for word in own if word in meanings("status")]
     if sure_only:
         known = [clause for clause in known if clause in words(vocabulary()["certain"])]
-    return min(map(meanings("status").__getitem__, known), key=("dead", "cut", "missing", "live").index, default=None)
+    return min(map(meanings("status").__getitem__, known), key=_GRAVEST_FIRST.index, default=None)
 
 
-def loss_words(cells: pl.Series, sure_only: bool = False) -> dict[str, str]:
-    """The cells that say that a tree is dead or gone, each with its meaning."""
+def loss_words(cells: pl.Series, sure_only: bool = False, anywhere: bool = False) -> dict[str, str]:
+    """The cells that say that a tree is dead or gone, each with its meaning. See `status_in`."""
     losses = [word for word, meaning in meanings("status").items() if meaning != "live"]
     written = cells.drop_nulls().unique(maintain_order=True)
     letters = written.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[^a-z]", "")
-    found = {cell: status_in(cell, sure_only) for cell in written.filter(letters.str.contains_any(losses))}
+    found = {cell: status_in(cell, sure_only, anywhere) for cell in written.filter(letters.str.contains_any(losses))}
     return {cell: meaning for cell, meaning in found.items() if meaning and meaning != "live" and not is_missing(cell)}
 
 

@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 import polars as pl
 
 from stemwise.tables.columns.cells import as_floats
+from stemwise.tables.columns.words import meanings, squeezed, vocabulary
 
 ONE_VISIT = 25 / 365.25  # a plot's rows with no longer a break between their dates are of one visit
 ONE_INVENTORY = 2.0  # plots that were measured this far apart may be of two inventories
@@ -14,7 +15,7 @@ _YEAR = 365.25
 _CALENDAR = (1800, 2200)
 _SERIALS, _SERIAL_ZERO = (10_000, 80_000), datetime(1899, 12, 30)  # a spreadsheet's count of days, 1927 to 2119
 _MOST_DATES = 20_000
-_UNAMBIGUOUS = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%b-%y", "%Y-%m", "%m-%Y", "%b-%Y", "%b-%y", "%B-%Y")
+_UNAMBIGUOUS = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%d-%b-%y", "%Y-%m", "%m-%Y", "%b-%Y", "%b-%y")
 _FORMS = {
     "dmy": (*_UNAMBIGUOUS, "%d-%m-%Y", "%d-%m-%y"),
     "mdy": (*_UNAMBIGUOUS, "%m-%d-%Y", "%m-%d-%y"),
@@ -29,7 +30,9 @@ def date_readings(cells: pl.Series, may_be_serial: bool = False) -> dict[str, pl
     if not 0 < len(written) <= _MOST_DATES:
         return {}
     numbers, readings = as_floats(written), dict[str, list[float]]()
-    plain = written.str.replace(r"[T ]\d\d?:.*$", "").str.replace_all(r"[/. ]", "-")
+    plain = written.str.replace(r"[T ]\d\d?:.*$", "").str.replace_all(r"[/. ]+", "-")
+    if may_be_serial:
+        plain = plain.str.replace(r"^((?:19|20)\d\d)(\d\d)$", "$1-$2")
     if may_be_serial and numbers.is_between(*_SERIALS).fill_null(False).all():
         readings["dmy"] = [_in_years(_SERIAL_ZERO + timedelta(days)) for days in numbers]
     elif plain.str.contains(_SHAPE).all():
@@ -51,6 +54,17 @@ def calendar_years(cells: pl.Series) -> pl.Series | None:
     )
 
 
+def into_the_year(cells: pl.Series) -> pl.Series | None:
+    """How much of the year has passed before each month, if every cell is one, by its number or its name."""
+    names = list(vocabulary()["months"])
+    numbers = {name: place for place, name in enumerate(names)} | {str(place + 1): place for place in range(len(names))}
+    keys = {cell: squeezed(cell.removesuffix(".0")).lstrip("0") for cell in cells.drop_nulls().unique()}
+    places = {cell: numbers.get(meanings("months").get(key, key)) for cell, key in keys.items()}
+    if not places or None in places.values() or cells.has_nulls():
+        return None
+    return cells.replace_strict(places, return_dtype=pl.Float64) / len(names)
+
+
 def with_century(years: pl.Series) -> pl.Series:
     """99 as 1999 and 04 as 2004, since no visit lies in the future."""
     this_year = date.today().year
@@ -69,6 +83,8 @@ def label_order(labels: Sequence[str]) -> dict[str, float] | None:
         return dict(zip(labels, numbers))
     digits = {label: re.findall(r"\d{1,9}", label) for label in labels}
     places = {label: float(own[0]) for label, own in digits.items() if len(own) == 1}
+    if len({re.sub(r"\d+", "", label).casefold() for label in places}) > 1:  # 'IFC-3' may come before 'IPC-1'
+        places = {label: place for label, place in places.items() if _CALENDAR[0] < place < _CALENDAR[1]}
     places |= {label: _ROMAN.index(label.lower()) for label in labels if label.lower() in _ROMAN}
     return places if len(set(places.values())) == len(labels) else None
 
@@ -83,6 +99,7 @@ def _read_dates(cells: list[str], forms: Sequence[str]) -> list[float]:
 
 
 def _read_date(cell: str, forms: Sequence[str]) -> datetime | None:
+    cell = "-".join(meanings("months").get(squeezed(part), part) for part in cell.split("-"))
     for form in forms:
         try:
             day = datetime.strptime(cell, form)

@@ -89,10 +89,10 @@ def _plain_role(table: PlainTable, header: str) -> str | None:
     kind = header_kind(header)
     if kind not in (None, "dead", "live", "visit", "cluster", "subplot", "expansion", "baf", "radius"):
         return None
+    if kind in ("expansion", "baf", "radius"):
+        return kind if _may_hold_numbers(table, header) else None
     if not table.table[header].count():
         return None
-    if kind in ("expansion", "baf", "radius"):
-        return kind if table.is_numeric(header) else None
     if kind in ("visit", "cluster", "subplot"):
         return kind
     words = _words_in(table, header)
@@ -103,6 +103,11 @@ def _plain_role(table: PlainTable, header: str) -> str | None:
         return kind if kind == "dead" or says_no else None  # where only the live are ticked, is an empty cell dead?
     are_words = all(len(word) > 2 and word in meanings("status") for word in words)
     return "status" if are_words and loss_words(table.labels(header), sure_only=True) else None
+
+
+def _may_hold_numbers(table: PlainTable, header: str) -> bool:
+    """A column that is empty so far may be filled further down a long file."""
+    return table.is_numeric(header) and (table.table[header].count() > 0 or not table.is_whole)
 
 
 def _words_in(table: PlainTable, header: str) -> set[str]:
@@ -144,17 +149,16 @@ def _several_diameters(table: PlainTable, roles: Roles, options: ReadOptions) ->
 
 
 def _numbered_headers(table: PlainTable, role: str, roles: Roles, options: ReadOptions) -> list[str]:
-    """Such as 'dbh' and 'dbh2', or 'dbh_2015' and 'dbh_2020'. Compass points are plain, and so not among them."""
+    """Such as 'dbh' and 'dbh2' or 'stem 2', or 'dbh_2015' and 'dbh_2020'. Compass points are plain, and left out."""
     own = list(roles.get(role, ()))
     if len(own) > 1 and not re.search(r"(\d|[ab])$", header_key(own[0])):
         return []
-    stems = {
-        word for topic in ("headers", "unsettled_headers") for word, name in meanings(topic).items() if name == role
-    }
+    known = meanings("unsettled_headers") | meanings("headers")
+    stems = {word for word, name in known.items() if name == role or (name == "stem" and own)}
     numbered = []
     for header in free_headers(table, roles, options):
         found = re.fullmatch(r"([a-z]{3,}?)([1-9]|19\d\d|20\d\d)", header_key(header))
-        if found and found[1] in stems and table.table[header].count() and table.is_numeric(header):
+        if found and found[1] in stems and _may_hold_numbers(table, header):
             numbered.append(header)
     return own + numbered if own or not roles.keys() & {"dbh", "girth"} else []
 
@@ -163,7 +167,7 @@ def _look_crossed(table: PlainTable, headers: Sequence[str]) -> bool:
     first, second = (table.numbers_and_faults(header)[0] for header in headers)
     has_both, has_any = (first > 0) & (second > 0), (first > 0) | (second > 0)
     if has_any.sum() < _FEWEST_PAIRS:
-        return True
+        return table.is_whole or bool(has_both.any())
     ratios = second[has_both] / first[has_both]
     are_close = np.count_nonzero(np.abs(ratios - 1) <= _OUT_OF_ROUND) >= _NEARLY_ALL * has_any.sum()
     has_grown = np.count_nonzero(ratios > 1) > _NEARLY_ALL * np.count_nonzero(ratios != 1)

@@ -10,7 +10,7 @@ from stemwise.tables.columns.cells import as_floats
 from stemwise.tables.columns.header_kinds import OF_A_PLACE, OF_A_TIME, ORDINARY, header_kind
 from stemwise.tables.columns.schema import plot_key
 from stemwise.tables.columns.status import loss_words
-from stemwise.tables.columns.words import split_header
+from stemwise.tables.columns.words import split_header, vocabulary, words
 from stemwise.tables.design.spare_cells import SpareCells, hashed
 from stemwise.tables.plan import ReadingPlan
 
@@ -32,7 +32,7 @@ class ColumnFacts:
     varies_in_plots: bool = False
     is_code: bool = False  # and so no measurement or free text
     tells_trees_apart: bool = False  # whose labels repeat within their plot
-    holds_codes: bool = False  # such as 'M' and 'F', where remarks would be
+    holds_codes: bool = False  # such as 'M' and 'F', where remarks or a rating would be
     losses: dict[str, str] = field(default_factory=dict)  # cells that say that a tree is dead or gone
 
     @property
@@ -71,15 +71,15 @@ class Census:
         has_repeats = "tree" in live and len(live) - live["tree"].n_unique() >= _MANY_REPEATS * len(live)
         for header, facts in self.columns.items():
             name = "species" if (header,) == self.plan.role_headers("species") else header
-            if facts.kind == "remarks" and header in self._counted and not facts.holds_codes:
-                facts.holds_codes = _holds_codes(self._cells.of(table, name))
+            if facts.kind in _HOLDS_CODES and header in self._counted and not facts.holds_codes:
+                facts.holds_codes = _HOLDS_CODES[facts.kind](self._cells.of(table, name))
             is_counted = header in self._counted and (not facts.is_ordinary or has_repeats)
             has_words = _has_letters(table, name)
             if not (is_counted or has_words):
                 continue
             cells = self._cells.of(table, name).filter(is_live)
             if has_words:
-                facts.losses |= loss_words(cells)
+                facts.losses |= loss_words(cells, anywhere=facts.kind in _HOLDS_CODES)
             if is_counted and (facts.is_code or not facts.varies_in_plots):
                 _count(facts, live.with_columns(value=cells), has_repeats)
 
@@ -137,6 +137,15 @@ def _holds_codes(remarks: pl.Series) -> bool:
     written = remarks.drop_nulls()
     is_code = written.str.contains(_CODE) & (written.str.to_lowercase() != "ok")
     return bool(2 * is_code.sum() > len(written))
+
+
+def _holds_loss_codes(ratings: pl.Series) -> bool:
+    """The D of grades from A to D is none."""
+    codes = set(ratings.drop_nulls().unique().str.to_lowercase())
+    return bool(codes & set(words(vocabulary()["loss_codes"]))) and not {"b", "c"} <= codes
+
+
+_HOLDS_CODES = {"remarks": _holds_codes, "rating": _holds_loss_codes}
 
 
 def _has_letters(table: pl.DataFrame, header: str) -> bool:

@@ -14,6 +14,7 @@ from stemwise.tables.columns.times import ONE_INVENTORY, ONE_VISIT, calendar_yea
 from stemwise.tables.columns.words import meanings, squeezed
 from stemwise.tables.design.census import MOST_CODES, Census, ColumnFacts
 from stemwise.tables.design.spare_cells import spare_headers
+from stemwise.tables.options import LATEST
 from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.wording import joined
 
@@ -247,11 +248,12 @@ def _about_inventories(facts: ColumnFacts, plan: ReadingPlan) -> Question | None
     if not is_long:
         return None
     visit = as_role(facts.header, "visit", plan).option
-    together = Answer(say("They are one inventory, and all the plots count."), ignoring(facts.header).option)
-    answers = [Answer(say("Give the totals of {label!r}.", label=last), visit, (Option("visit", [last]),)), together]
+    together = Answer(say("They are one inventory, and all the plots count."), visit, (Option("visit", [LATEST]),))
+    of_the_last = Answer(say("Give the totals of {label!r}.", label=last), visit, (Option("visit", [last]),))
+    answers = [of_the_last, together, ignoring(facts.header)]
     named = {"header": facts.header, "first": first, "last": last}
     problem = say("Column {header!r} runs from {first} to {last}, so the plots may be of several inventories.", **named)
-    return Question(problem, commonest(facts), answers=answers, supposed=together)
+    return Question(problem, commonest(facts), answers=answers, supposed=answers[-1])
 
 
 def _about_stands(facts: ColumnFacts, census: Census) -> Question | None:

@@ -89,4 +89,4 @@ _ADVICE = say("Give the reading.toml that a run wrote, or remove this file and a
 
 
 def _damaged(path: Path, fault: str) -> DataError:
-    return DataError(say("{source} is no reading of stemwise's, or is damaged.", source=path.name), fault, _ADVICE)
+    return DataError(say("{source} is not a saved reading, or is damaged.", source=path.name), fault, _ADVICE)

@@ -11,20 +11,16 @@ from stemwise.core.files import output_file
 from stemwise.tables.options import LATEST, ReadOptions
 from stemwise.tables.readings.form import FOLDER_FILE, VERSION, Reading, digest_of, load_readings
 
-OF_ONE_FILE = ("confirm", "visit", "skip_visit", "treeless")
-_NOT_KEPT = ("saved_reading", "plots", "ignore_rest")
+OF_ONE_FILE = ("confirm", "visit", "skip_visit", "treeless", "ignore_rest")
+_NOT_KEPT = ("saved_reading", "plots")
 _PREFACE = """\
 # How stemwise reads files with these headers. Give it with --reading, or keep it beside them as stemwise.toml.
 # What stands under `files` holds only for the file with that SHA-256 digest.
 """
 
 
-def save_reading(
-    path: Path, answers: ReadOptions, used: Sequence[str], unused: Sequence[str], source: Path | None
-) -> None:
-    """`used` and `unused` are the headers of the file `source`. A header that it lacks will be asked about again."""
-    if answers.ignore_rest:
-        answers = replace(answers, harmless=tuple(dict.fromkeys((*answers.harmless, *unused))))
+def save_reading(path: Path, answers: ReadOptions, used: Sequence[str], source: Path | None) -> None:
+    """`used` are the headers of the file `source` that another must have, for the answers to hold for it too."""
     options = {name: _plain(value) for name, value in answers.given.items() if name not in _NOT_KEPT}
     own = {name: options.pop(name) for name in OF_ONE_FILE if name in options and options[name] != [LATEST]}
     _write(path, [Reading(tuple(used), options, {digest_of(source): own} if own and source else {})], [source])

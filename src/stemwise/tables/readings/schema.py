@@ -21,6 +21,7 @@ class _Options(_Strict):
     ignore: list[str] = []
     drop: list[str] = []
     harmless: list[str] = []
+    known_values: dict[str, list[str]] = {}
     inner_plot: list[str] = []
     visit: list[str] = []
     skip_visit: list[str] = []
