@@ -69,6 +69,28 @@ ASKED = {
     "a dbh of 0 for a death": (
         TREES.with_columns(col("dbh", "height") * ~IS_FIFTH), {"status_codes": {"dbh:0": "dead"}}, WITHOUT_FIFTHS
     ),
+    "a flag that is ticked with an x": (marked("Cut (X)", None, "X"), {"drop": ["Cut (X)=X"]}, WITHOUT_FIFTHS),
+    "deaths among grades": (marked("Qualidade", "N", "M"), {"status_codes": {"Qualidade:M": "dead"}}, WITHOUT_FIFTHS),
+    "a tally by class": (
+        marked("N por classe", 1, 3), {"columns": {"count": "N por classe"}}, totals(TREES, 25 + 50 * IS_FIFTH)
+    ),
+    "a death within a remark": (
+        marked("notes", "dead branch", "found dead"), {"status_codes": {"notes:found dead": "dead"}}, WITHOUT_FIFTHS
+    ),
+    "nothing for a death": (
+        TREES.with_columns(pl.when(~IS_FIFTH).then(col("dbh", "height"))),
+        {"status_codes": {"dbh:": "dead"}},
+        WITHOUT_FIFTHS,
+    ),
+    "a letter for a gap": (
+        TREES.with_columns(dbh=pl.when(tree=5).then(pl.lit("F")).otherwise(col("dbh").cast(str))),
+        {"status_codes": {"dbh:F": "missing"}},
+        totals(TREES.filter(col("tree") != 5)),
+    ),
+    "a thinned stand": (marked("status", None, "thinned"), {"status_codes": {"thinned": "live"}}, ALL),
+    "panels": (
+        TREES.with_columns(year=2015 + col("plot")), {"columns": {"visit": "year"}, "visit": ["latest"]}, ALL
+    ),
     "a code that is no visit": (marked("MeasCode", 0, 4), {"ignore": ["MeasCode"]}, ALL),
     "a plain header that is no visit": (marked("census", 1, 2), {"ignore": ["census"]}, ALL),
     "two storeys": (marked("age", 25, 50).drop("tree"), {"ignore": ["age"]}, ALL),
@@ -115,6 +137,25 @@ def test_one_offered_answer_gives_the_right_totals(kind):
     assert per_ha(table, **with_answer(table, answer)) == pytest.approx(right)
 
 
+def test_trees_marked_for_cutting_may_still_stand():
+    table = marked("status", "Leave", "Cut")
+    assert len(asked(table).questions) == 2
+    assert per_ha(table, status_codes={"Leave": "live", "Cut": "live"}) == pytest.approx(ALL)
+
+
+def test_whole_plots_that_are_dropped_are_empty_only_if_the_user_says_so():
+    table, kept = TREES.with_columns(farm=col("plot") > 3, treated=col("plot") > 3), TREES.filter(col("plot") <= 3)
+    assert per_ha(table, drop="farm=true") == pytest.approx(totals(kept))
+    for answer, plots in (("skip", 3), ("keep", 6)):
+        options = with_answer(table, {"treeless": answer}, drop="treated=true")
+        assert per_ha(table, **options) == pytest.approx(totals(kept, plots=plots))
+
+
+def test_a_month_beside_the_year_is_part_of_the_time():
+    table = twice("year", 2019, 2021).with_columns(month=col("year").replace_strict({2019: "nov", 2021: "1"}))
+    assert gain_a_year(table) == pytest.approx(GAIN / (14 / 12))
+
+
 def test_stems_in_one_cell_are_each_counted_and_the_thickest_has_the_height():
     table = TREES.with_columns(dbh=pl.when(IS_FIFTH).then(pl.format("4+{}", "dbh")).otherwise(col("dbh").cast(str)))
     assert per_ha(table) == pytest.approx(totals(pl.concat([TREES, TREES.filter(IS_FIFTH).with_columns(dbh=4.0)])))
@@ -159,6 +200,8 @@ def test_stands_in_square_metres():
         ("date", "05/10/2019", "09/03/2021", {"date_order": "dmy"}, 1.425),
         ("date", "05/10/2019", "29/03/2021", None, 1.48),
         ("date", 43_000, 44_461, None, 4.0),
+        ("fecha", "15-ene-2015", "15-dic-2019", None, 4.914),
+        ("date", 201511, 202005, None, 4.5),
         ("year", "99", "04", {"units": {"year": "yy"}}, 5.0),
         ("idade", 38, 50, {"units": {"age": "months"}}, 1.0),
         ("idade (meses)", 38, 50, None, 1.0),

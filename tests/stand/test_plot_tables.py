@@ -55,6 +55,24 @@ def test_a_dropped_plot_leaves_the_sample():
     assert per_ha(TREES, plots=plots, drop="visited=false") == pytest.approx(totals(TREES.filter(col("plot") < 6)))
 
 
+def test_a_code_that_only_treeless_plots_have_is_asked_about():
+    plots = PLOTS.with_columns(status=pl.Series(["measured"] * 6 + ["inaccessible"]))
+    options = with_answer(TREES, {"drop": ["status=inaccessible"]}, plots=plots)
+    assert per_ha(TREES, **options) == pytest.approx(totals(TREES))
+
+
+def test_a_visit_that_the_trees_lack_is_asked_about():
+    plots = pl.concat([PLOTS.head(6).with_columns(visit=1), PLOTS.head(2).with_columns(visit=2)])
+    options = with_answer(trees := TREES.with_columns(visit=1), {"drop": ["visit=2"]}, plots=plots)
+    assert per_ha(trees, **options) == pytest.approx(totals(TREES))
+
+
+def test_what_it_says_of_a_plot_is_not_said_of_its_trees():
+    own = {"number of trees": 3, "condition": pl.lit("cut"), "altura": 900, "burnt": False, "Waldanteil (%)": 50}
+    found = per_ha(TREES.with_columns(burnt=False), plots=PLOTS.with_columns(**own))
+    assert found == pytest.approx(totals(TREES, 50.0, plots=7))
+
+
 def test_many_treeless_plots_are_asked_about():
     plots = pl.DataFrame({"plot": range(1, 21), "plot_area": 400})
     for answer, count in (("keep", 20), ("skip", 6)):

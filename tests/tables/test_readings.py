@@ -49,6 +49,20 @@ def test_a_reading_serves_the_next_file_and_a_new_header_asks_again(reading, wri
         stems(written(TREES.drop("flag")), saved_reading=reading)
 
 
+def test_a_value_that_the_answers_never_met_is_asked_about(reading, written):
+    path = written(TREES.with_columns(pl.col("flag").replace("y", "yes")))
+    with pytest.raises(Question, match="'flag' has 'yes'"):
+        stems(path, saved_reading=reading)
+    assert stems(path, saved_reading=reading, status_codes={"flag:yes": "cut"}) == 150
+
+
+def test_a_column_that_raised_no_question_is_not_kept_as_harmless(written, tmp_path):
+    first = written(TREES.with_columns(harvested=pl.lit("n")), "first.csv")
+    inventory(first, **ANSWERS).reading_plan.save(saved := tmp_path / "reading.toml")
+    with pytest.raises(Question, match="'harvested'"):
+        stems(written(TREES.with_columns(harvested="moss")), saved_reading=saved)
+
+
 def test_a_folder_keeps_a_reading_for_each_layout(reading, written, tmp_path):
     other = written(pl.DataFrame({"size": [10.0]}), "other.csv")
     sw.read_trees(other, columns={"dbh": "size"}, units={"dbh": "in"}).plan.save(second := tmp_path / "second.toml")

@@ -43,6 +43,8 @@ READ_ROWS = 80_000  # each gives several logs
 BUCKED = say("bucked")
 _SIZES = ("bottom", "length", "trim", "butt_diameter", "top_diameter")
 
+_OF_ALL_VISITS = say("The totals add up the rows of every visit. For the stand at one visit, run an inventory.")
+
 
 def buck(
     model: ModelLike,
@@ -114,7 +116,10 @@ def buck(
     outputs, coverage, totals = Outputs(first, sink, extra, faults), Coverage(), Counter[str]()
     summed = ["logs", *_log_columns(plan)]
     sums, possible = np.zeros((len(summed), len(price_list.names))), np.zeros(len(price_list.names), bool)
+    visits: set[str] = set()
     for read, rows in batches:
+        if "visit" in rows:
+            visits.update(rows["visit"].drop_nulls().unique())
         rows = rows if "tree" in rows else rows.with_columns(tree=pl.col("row").cast(pl.String))
         work = partial(_buck_rows, source, plan, faults, methods)
         cuts = run_tasks(work, tasks_of(rows, TASK_ROWS), say("Bucking"), threads=True)
@@ -140,6 +145,7 @@ def buck(
         *(coverage.cautions(taper) if taper else ()),
         *species_cautions(plan.terms, +coverage.species),
         *product_cautions(price_list, possible, sums[0] > 0, method),
+        *([_OF_ALL_VISITS] if len(visits) > 1 else ()),
     )
     notes = (*plan.notes(coverage.species), *(coverage.notes(taper) if taper else ()))
     if header := first.headers.get("count"):
