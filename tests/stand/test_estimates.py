@@ -39,8 +39,20 @@ def test_a_stand_is_estimated_from_its_own_plots_and_area(tmp_path):
         found = row(result.estimates("stand"), stratum=str(stratum), stand=str(label))
         assert found["total"] == pytest.approx(area * own["y"].mean())
         assert found["sampling_se"] == pytest.approx(stats.sem(own["y"]) * sqrt(1 - 0.15 / area))
-    means = plots.group_by("stratum").agg(pl.col("y").mean()).sort("stratum")["y"]
-    assert row(result.totals)["total"] == pytest.approx(means.dot([3, 7]))
+    area, y = pl.col("stand_area").first(), pl.col("y")
+    stands = plots.group_by("stratum", "stand").agg(
+        area=area, total=area * y.mean(), variance=area**2 * y.var() / 3 * (1 - 0.15 / area)
+    )
+    parts = [(row(result.estimates("stratum"), stratum=str(each)), stands.filter(stratum=each)) for each in (0, 1)]
+    for found, own in [(row(result.totals), stands), *parts]:
+        assert found["total"] == pytest.approx(own["total"].sum())
+        assert found["sampling_se"] == pytest.approx(sqrt(own["variance"].sum()) / own["area"].sum())
+    by_class = result.by("stratum", "dbh_class").group_by("stratum").agg(pl.col("volume").sum()).sort("stratum")
+    assert by_class["volume"].to_list() == pytest.approx([own["total"].sum() for _, own in parts])
+
+    larger = sw.inventory(trees.with_columns(stratum_area=20), volume=FORMULA)
+    assert row(larger.totals)["total"] == pytest.approx(40 * plots["y"].mean())
+    assert any("do not add up" in caution for caution in larger.cautions)
     by_class = result.by("stand", "dbh_class")
     assert by_class["volume"].sum() == pytest.approx(result.by("stand")["volume"].sum())
 
@@ -120,6 +132,7 @@ def test_stems_with_no_dbh_take_the_mean_size_of_their_kind():
     rows += [(1, "a", 400, None, None), (2, "b", 400, None, None)]  # as its plot's a; as the other plot's b
     rows += [(2, "a", 400, None, 22), (2, "a", 400, None, 1.0)]  # as the tree of its height; too short to have a dbh
     trees = pl.DataFrame(rows, ["plot", "species", "plot_area", "dbh", "height"], orient="row")
+    trees = trees.with_columns(status=pl.lit("live"))
     result = sw.inventory(trees, volume=FORMULA)
     squares, cylinders = [400, 900, 100, 576, 650, 100, 900], [7200, 19800, 1200, 11520, 13500, 1200, 19800]
     assert row(result.totals, "basal_area")["per_ha"] == pytest.approx(12.5 * pi / 40_000 * sum(squares))
@@ -133,7 +146,7 @@ def test_stems_with_no_dbh_take_the_mean_size_of_their_kind():
 def test_seedlings_on_a_small_plot_never_take_the_size_of_trees():
     trees = forest(4).with_columns(expansion=25.0)
     seedlings = pl.DataFrame({"plot": [0, 0, 1], "expansion": 1000.0})
-    both = sw.inventory(pl.concat([trees, seedlings], how="diagonal"), volume=FORMULA)
+    both = sw.inventory(pl.concat([trees, seedlings], how="diagonal"), volume=FORMULA, status_codes={"dbh:": "live"})
     assert row(both.totals)["per_ha"] == pytest.approx(trees.select(VOLUME.sum()).item() * 25 / 4)
 
 

@@ -251,10 +251,10 @@ def test_inner_plots_may_be_several_and_take_units():
 
 
 def test_dropped_rows_are_listed_and_their_plot_stays_unless_it_is_named():
-    table = TREES.with_columns(inside=col("plot") != 2)
+    table = TREES.with_columns(inside=(col("plot") != 2) & ~IS_FIFTH)
     result = run(table, drop={"inside": False})
-    assert result.totals["per_ha"][0] == pytest.approx(totals(TREES.filter(col("plot") != 2), plots=6)[0])
-    assert dict(result.accounting.iter_rows())["not in the sample"] == len(TREES.filter(plot=2))
+    assert result.totals["per_ha"][0] == pytest.approx(totals(table.filter("inside"), plots=6)[0])
+    assert dict(result.accounting.iter_rows())["not in the sample"] == len(table.filter(~col("inside")))
     assert any("count as empty: '2'" in caution for caution in result.cautions)
     assert per_ha(TREES, drop="plot=2") == pytest.approx(totals(TREES.filter(col("plot") != 2)))
     with pytest.raises(sw.StemwiseError, match=r"No row has 'yse'.*Did you mean 'yes'"):

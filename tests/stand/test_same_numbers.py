@@ -30,6 +30,7 @@ def remeasured():
         pl.col("dbh") + pl.when(pl.int_range(pl.len()) == 9).then(-2).otherwise(2), visit=2020
     )
     trees, place = pl.concat([first, second.with_columns(pl.col("height") + 1)]), pl.int_range(pl.len())
+    trees = trees.with_columns(status=pl.lit("live"))
     return trees.with_columns(pl.when(place != 61).then("dbh"), pl.when(pl.col("tree") % 2 == 0).then("height"))
 
 

@@ -196,7 +196,7 @@ class Inventory(Printable):
         proportional, neyman = (pl.Series(n) if len(n) else None for n in needed)
         if not self.design.is_stratified:
             return pl.select(plots=int(self.design.plots.sum()), needed=pl.lit(proportional).cast(pl.Int64))
-        table = estimator.layout.strata.select("stratum", "area", "plots")
+        table = estimator.layout.strata.drop("sampled_area").select(pl.exclude("area", "plots"), "area", "plots")
         return declare(table.with_columns(needed=proportional, needed_optimal=neyman))
 
     def margins(self) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from stemwise.trees.sections import AREA_PER_SQUARED_CM
 from stemwise.trees.weights import expansion, on_inner_plots
 
 _UNIT = ["sampling_unit", "visit_index"]
+_ROUNDED = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +64,34 @@ class PlotLayout:
         `unit_index`, `stratum_index`, `sampling_unit`, `visit_index`, `years`, `age` and `is_counted`.
         """
         units = self._units if self.has_every_visit else self._units.filter("is_counted")
-        strata = self._units.filter("is_counted").select(pl.col("stratum").unique(maintain_order=True))
+        key = ["stratum", "stand"] if self.samples_stands else ["stratum"]
+        strata = self._units.filter("is_counted").select(key).unique(maintain_order=True)
         strata = strata.with_columns(stratum_index=pl.int_range(pl.len()))
-        units = units.join(strata, on="stratum", nulls_equal=True, maintain_order="left")
+        units = units.join(strata, on=key, nulls_equal=True, maintain_order="left")
         return units.with_columns(unit_index=pl.int_range(pl.len()))
 
     @cached_property
     def strata(self) -> pl.DataFrame:
-        """Stratum, `plots`, `area` and `sampled_area` [ha]."""
+        """The `stratum` of each, its `stand` if it `samples_stands`, and its `plots`, `area` and `sampled_area` [ha]."""
         plots = self.plots.filter("is_counted")
-        return _strata(self.plot_parts.join(plots, on=_UNIT, how="semi", maintain_order="left"), plots)
+        if self.samples_stands:
+            return _strata(self._areas.select("stratum", "stand", area="stand_area"), plots)
+        return _strata(self._areas.select("stratum", area="stratum_area").unique(), plots)
+
+    @cached_property
+    def samples_stands(self) -> bool:
+        """Whether each stand is a stratum of the design, and so weighs as its area, however many plots it has.
+
+        A stratum that has an area other than its stands' has land with no plots, so it is sampled as a whole.
+        """
+        areas = self._areas
+        is_whole = (pl.col("stratum_area") / pl.col("stand_area").sum().over("stratum") - 1).abs() < _ROUNDED
+        return areas["stand_area"].count() > 0 and areas.select(is_whole.all()).item()
+
+    @cached_property
+    def _areas(self) -> pl.DataFrame:
+        counted = self._units.filter("is_counted")
+        return _areas(self.plot_parts.join(counted, on=_UNIT, how="semi", maintain_order="left"))
 
     @property
     def trees(self) -> int:
@@ -149,42 +168,44 @@ class PlotLayout:
         return self.plot_parts.unique(keys).select(*keys, *own, *_UNIT, part_share="forest_share").join(units, on=_UNIT)
 
 
-def _stand_areas(plot_parts: pl.DataFrame) -> pl.DataFrame:
-    """Each stratum's `area_of_stands` [ha], which is null if they have none."""
-    stands = plot_parts.group_by("stratum", "stand", maintain_order=True).agg(
-        area=pl.col("stand_area").max(), least=pl.col("stand_area").min()
-    )
-    if stands["area"].count():
-        for row in stands.iter_rows(named=True):
-            _require_one_area(say("Stand {name!r}", name=row["stand"]), row)
-    area = pl.when(pl.col("area").count() > 0).then(pl.col("area").sum())
-    return stands.group_by("stratum").agg(area_of_stands=area)
+def _areas(plot_parts: pl.DataFrame) -> pl.DataFrame:
+    """Each stand's `stand_area` and `stratum_area` [ha], null if unknown. A stratum with none has its stands' sum."""
+    stands = _given_areas(plot_parts, "stratum", "stand")
+    areas = stands.join(_given_areas(plot_parts, "stratum"), on="stratum", nulls_equal=True, maintain_order="left")
+    of_stands = pl.when(pl.col("stand_area").is_not_null()).then(pl.col("stand_area").sum().over("stratum"))
+    areas = areas.with_columns(pl.col("stratum_area").fill_null(of_stands))
+    for role in ("stand", "stratum"):
+        if areas[f"{role}_area"].count() and len(lacking := areas.filter(pl.col(f"{role}_area").is_null())):
+            problem = say("{name} has no area.", name=_land_name(role, lacking[role][0]))
+            raise DataError(problem, hint=say("Give one for all of them, or for none."))
+    return areas
 
 
-def _require_one_area(name: str, row: dict) -> None:
-    if row["area"] is None:
-        raise DataError(say("{name} has no area.", name=name), hint=say("Give one for all of them, or for none."))
-    if row["least"] < row["area"]:
-        hint = say("Give its whole area on every row.")
-        raise DataError(say("{name} has more than one area.", name=name), hint=hint)
+def _given_areas(plot_parts: pl.DataFrame, *key: str) -> pl.DataFrame:
+    role, area = key[-1], pl.col(f"{key[-1]}_area")
+    areas = plot_parts.group_by(key, maintain_order=True).agg(area.max(), least=area.min())
+    if len(several := areas.filter(pl.col("least") < area)):
+        problem = say("{name} has more than one area.", name=_land_name(role, several[role][0]))
+        raise DataError(problem, hint=say("Give its whole area on every row."))
+    return areas.drop("least")
 
 
-def _strata(plot_parts: pl.DataFrame, plots: pl.DataFrame) -> pl.DataFrame:
-    """A stratum's area is its own, or else the sum of its stands'."""
-    given = plot_parts.group_by("stratum").agg(area=pl.col("stratum_area").max(), least=pl.col("stratum_area").min())
-    given = given.join(_stand_areas(plot_parts), on="stratum", nulls_equal=True)
-    given = given.select("stratum", *(pl.coalesce(name, "area_of_stands") for name in ("area", "least")))
-    in_order = plots.sort("stratum_index").select(pl.col("stratum").unique(maintain_order=True))
-    given = in_order.join(given, on="stratum", nulls_equal=True, maintain_order="left")
+def _land_name(role: str, label: str | None) -> str:
+    if label is None:
+        return say("The forest")
+    return say("Stand {name!r}", name=label) if role == "stand" else say("Stratum {name!r}", name=label)
+
+
+def _strata(areas: pl.DataFrame, plots: pl.DataFrame) -> pl.DataFrame:
+    """`areas` has the labels of the strata, and each one's `area`."""
+    key = areas.drop("area").columns
+    in_order = plots.sort("stratum_index").select(key).unique(maintain_order=True)
+    strata = in_order.join(areas, on=key, nulls_equal=True, maintain_order="left")
     area = pl.col("plot_area").fill_null(pl.col("plot_area").mean().over("stratum")).fill_null(0.0)
     sampled = plots.select(area * pl.col("forest_share")).to_series().to_numpy() / HECTARE
     index = plots["stratum_index"].to_numpy()
-    strata = given.with_columns(plots=np.bincount(index), sampled_area=np.bincount(index, sampled))
-    if strata["area"].count():
-        for row in strata.iter_rows(named=True):
-            name = say("The forest") if row["stratum"] is None else say("Stratum {name!r}", name=row["stratum"])
-            _require_one_area(name, row)
-            if row["sampled_area"] > row["area"] * 1.001:
-                hint = say("Give it in ha, and them in m2.")
-                raise DataError(say("{name} is smaller than its plots.", name=name), hint=hint)
-    return strata.drop("least")
+    strata = strata.with_columns(plots=np.bincount(index), sampled_area=np.bincount(index, sampled))
+    if len(small := strata.filter(pl.col("sampled_area") > pl.col("area") * 1.001)):
+        problem = say("{name} is smaller than its plots.", name=_land_name(key[-1], small[key[-1]][0]))
+        raise DataError(problem, hint=say("Give it in ha, and them in m2."))
+    return strata

@@ -50,6 +50,11 @@ class Design:
         """Whether some stratum has one plot, which says nothing of its variance, and others have more."""
         return self.is_stratified and not self.is_collapsed and bool(((self.plots == 1) & (self.unsampled > 0)).any())
 
+    @property
+    def plot_shares(self) -> FloatArray:
+        """By stratum, the weight of one of its plots in its mean."""
+        return 1 / self.plots
+
     def with_plots(self, plots: np.ndarray) -> Self:
         """With so many plots in each stratum. Those with none drop out, and then the whole area is unknown."""
         kept = plots > 0
@@ -105,11 +110,11 @@ class Design:
         plot's pull on that mean. Real differences between the strata can only add to it.
         """
         stratum, others, weights = moments.keys[:, :1], range(1, moments.keys.shape[1]), self.weights
-        factors = self.variance_shares() / (1 - 2 * weights + weights @ weights)
+        own = 1 - 2 * weights + weights @ weights  # the variance of a plot's distance, over that of the plot
+        factors = self.variance_shares() / own
         sums = Sums(moments.keys, factors[stratum][:, None] * moments.values).by(others).values
         variance = np.maximum(sums[:, SQUARES] - 2 * mean * sums[:, SUM] + mean**2 * factors.sum(), 0)
         # Satterthwaite's degrees of freedom of that quadratic form, were the plots alike in variance.
-        own = 1 - 2 * weights + weights @ weights
         pull = weights @ weights / 2 - weights  # two plots' distances have the sum of their pulls as covariance
         crossed = 2 * factors.sum() * (factors @ pull**2) + 2 * (factors @ pull) ** 2
         dof = (factors @ own) ** 2 / (crossed + factors**2 @ (own**2 - 4 * pull**2))

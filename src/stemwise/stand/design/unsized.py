@@ -27,7 +27,7 @@ def require_known_states(plot_parts: pl.DataFrame, worded: Mapping[str, int], pl
         problem = say("Trees that count as live have {cell!r} in {header!r}.", cell=cell, header=header)
         questions.append(Question(problem, say("The first is row {row}.", row=row), answers=_answers(header, cell)))
     if not questions and not _tells_losses(plan):
-        on_areas = with_trees.filter(~pl.col("is_point"), pl.col("sized").sum().over("part") > 0)
+        on_areas = with_trees.filter(~pl.col("is_point"), pl.col("sized") > 0)
         blank, live = on_areas.select("blank", live=pl.col("sized") + pl.col("unsized")).sum().row(0)
         if blank > _FEW * live:
             problem = say("Trees that count as live have nothing in {header!r}.", header=header)

@@ -19,6 +19,7 @@ from stemwise.stand.design.sampling import (
     unit_weights,
     weighted_terms,
 )
+from stemwise.stand.design.stand_groups import StandGroups
 from stemwise.stand.estimation.limits import Variance, margin, summed
 from stemwise.stand.estimation.model_error import ModelError
 from stemwise.stand.estimation.plot_figures import PlotFigures
@@ -33,10 +34,14 @@ Figures = dict[str, FloatArray]  # each (groups, variables)
 
 
 class Division(NamedTuple):
-    """The forest's strata, or its stands. The units' column named `place` is their place in `design` and `labels`."""
+    """The forest's strata, or its stands. The units' column named `place` is their place in `labels` and in results.
+
+    The one named `sampled_in` has the parts that were sampled apart, by which `design` takes its moments.
+    """
 
     place: str
-    design: Design
+    sampled_in: str
+    design: Design | StandGroups
     labels: pl.DataFrame
 
 
@@ -64,12 +69,18 @@ class Estimator:
 
     @cached_property
     def strata(self) -> Division:
-        return Division("stratum_index", self.design, self.layout.strata.select("stratum"))
+        design, labels = self.design, self.layout.strata.select("stratum")
+        if not self.layout.samples_stands:
+            return Division("stratum_place", "stratum_index", design, labels)
+        places = self.counted.unique("stratum_index").sort("stratum_index")["stratum_place"].to_numpy()
+        return Division(
+            "stratum_place", "stratum_index", StandGroups(design, places), labels.unique(maintain_order=True)
+        )
 
     @cached_property
     def stands(self) -> Division:
         stands = stands_of(self.units)
-        return Division("stand_index", design_apart(stands), stands.select("stratum", "stand"))
+        return Division("stand_index", "stand_index", design_apart(stands), stands.select("stratum", "stand"))
 
     def division(self, by: Collection[str]) -> Division | None:
         """What a table by these keys divides the land into, if anything."""
@@ -82,7 +93,7 @@ class Estimator:
 
     def moments(self, grouping: Grouping = (), division: Division | None = None) -> Sums:
         """Of the counted units, keyed by stratum, or by the `division`, and then by the `grouping`."""
-        index = (division or self.strata).place
+        index = (division or self.strata).sampled_in
         land_of_stand = self.counted.unique("stand_index").sort("stand_index")[index].to_numpy()
         keys, terms = self.totals.terms[grouping]
         keys = keys.copy()
@@ -95,15 +106,15 @@ class Estimator:
         """A row for each variable and product, in each group of some of `KEYS`."""
         columns, division = sorted({KEYS[key] for key in by}), self.division(by)
         grouping = tuple(column for column in columns if column != LAND)
-        moments, design = self.moments(grouping, division), (division or self.strata).design
-        sampled = design.by_stratum(moments) if division else design.overall(moments)
-        spread = design.spread(moments, by_stratum=bool(division))
+        moments = self.moments(grouping, division)
+        sampled = division.design.by_stratum(moments) if division else self.design.overall(moments)
+        spread = (division.design if division else self.design).spread(moments, by_stratum=bool(division))
         if grouping:  # the row that marks an empty plot is of no species or class
             is_any = sampled.mean.any(axis=1)
             sampled, spread = Sampled(*(part[is_any] for part in sampled)), spread[is_any]
         weights = self._spread_out(self.counted, self._weights(self.counted, division))
         sampled = self._with_second_phase(sampled, columns, weights, division)
-        area = design.areas[sampled.keys[:, [LAND]]] if division else design.area
+        area = division.design.areas[sampled.keys[:, [LAND]]] if division else self.design.area
         figures = self.figures(sampled, *self._model_variances(columns, sampled.keys, weights, division), area)
         figures["cv_percent"] = _percent(spread, sampled.mean)
         return self.frame(self._labels(columns, sampled.keys, division), figures)
@@ -130,7 +141,7 @@ class Estimator:
 
         With a `division`, the units are the counted ones, and there is a mean for each of its parts.
         """
-        _, land = np.unique(units[(division or self.strata).place], return_inverse=True)
+        _, land = np.unique(units[(division or self.strata).sampled_in], return_inverse=True)
         sizes = units["size"].to_numpy()
         moments = ratio_moments(Sums(land[:, None], weighted_terms(values, sizes)).merged(), land, sizes)
         sampled = division.design.by_stratum(moments) if division else self._design_of(units).overall(moments)
@@ -237,7 +248,8 @@ class Estimator:
     def _weights(self, units: pl.DataFrame, division: Division | None = None) -> FloatArray:
         """What each of some `units` is multiplied by in their mean, or in that of its own part of a `division`."""
         if division:
-            return unit_weights(units, division.place) / division.design.plots[units[division.place].to_numpy()]
+            shares = division.design.plot_shares[units[division.sampled_in].to_numpy()]
+            return unit_weights(units, division.sampled_in) * shares
         design, (_, stratum) = self._design_of(units), np.unique(units["stratum_index"], return_inverse=True)
         return unit_weights(units) * (design.weights / design.plots)[stratum]
 

@@ -10,6 +10,7 @@ from stemwise.stand.design.layout import PlotLayout
 def estimation_units(layout: PlotLayout) -> pl.DataFrame:
     """`with_periods` of the layout's plots, with a `stand_index`, and a `group` for those that enter estimates alike.
 
+    `stratum_place` numbers the user's strata, since each stand may be a stratum of the design.
     A stratum with no stands counts as one. Stands are numbered by stratum, and those of the totals come first.
     """
     # A visit at which a plot had no forest is not among the units, and yet it may be the plot's latest.
@@ -20,6 +21,7 @@ def estimation_units(layout: PlotLayout) -> pl.DataFrame:
     stand = ("stratum_index", "stand")
     order = pl.struct(~pl.col("is_counted").any().over(stand), "stratum_index", pl.col("unit_index").min().over(stand))
     units = units.with_columns(
+        stratum_place=pl.col("stratum_index").min().over("stratum").rank("dense").cast(pl.Int64) - 1,
         stand_index=order.rank("dense").cast(pl.Int64) - 1,
         next_period=pl.col("period").gather("after"),
     )

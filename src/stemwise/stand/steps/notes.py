@@ -21,6 +21,8 @@ def design_notes(layout: PlotLayout, design: Design, filler: "HeightFiller | Non
     stratified = say("A stratified sample, in {count:,} strata, of {plots}.", count=len(layout.strata), plots=plots)
     sample = stratified if design.is_stratified else say("A simple sample of {plots}.", plots=plots)
     yield sentences(sample, say("Of these, {count:,} had no trees.", count=empty) if empty else "")
+    if layout.samples_stands and design.is_stratified:
+        yield say("Each stand counts as a stratum of its own, and so weighs as its area.")
     yield from layout.notes
     if layout.gaps and filler:
         counts = {"count": layout.gaps, "total": layout.trees}
@@ -76,5 +78,10 @@ def design_cautions(layout: PlotLayout, design: Design, units: pl.DataFrame) -> 
         )
     if design.borrows_variance:
         yield say("A stratum with a single plot has no variance of its own, so it is given that of the others.")
+    if units["stand_area"].count() and not layout.samples_stands:
+        yield say(
+            "The stands' areas do not add up to their strata's, so the plots of a stratum all weigh the same. "
+            "That is right if they were placed at random over the whole stratum."
+        )
     if len(layout.strata) > 1 and not layout.strata["area"].count():
         yield say("The strata have no areas, so every plot weighs the same. To stratify, add stratum_area in ha.")

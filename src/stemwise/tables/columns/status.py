@@ -69,15 +69,15 @@ def flag_of(cell: str) -> bool | None:
 def status_in(remark: str, sure_only: bool = False, anywhere: bool = False) -> str | None:
     """The status that a remark or one of its clauses states: 'dead, leaning' does, and 'dead top' says live.
 
-    With `anywhere`, one word of a clause will do, as in 'found dead', unless the clause is about a part of the tree.
+    With `anywhere`, so do 'cut 2019' and any clause with a word for dead that is not about a part of the tree.
     """
     known = []
     for clause in re.split(r"[,;/(.+]| - ", remark[:200]):
-        own = telling_words(clause)
+        own = [word for word in telling_words(clause) if not (anywhere and word.isdigit())]
         if "".join(own) in meanings("status"):
             known.append("".join(own))
         elif anywhere and not names_a_part(clause):
-            known += [word for word in own if word in meanings("status")]
+            known += [word for word in own if meanings("status").get(word) == "dead"]
     if sure_only:
         known = [clause for clause in known if clause in words(vocabulary()["certain"])]
     return min(map(meanings("status").__getitem__, known), key=_GRAVEST_FIRST.index, default=None)
