@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import stemwise as sw
+from stemwise.report.inventory.change import change_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.core.errors.StemwiseWarning")
 # Plots of 1,000 m2, so each tree is 10 a hectare.
@@ -110,10 +111,15 @@ def test_the_limits_of_change_cover_the_truth():
     assert 0.93 <= np.mean(covered) <= 0.97
 
 
-def plot_volumes(rows, clock):
+def plot_volumes(rows, clock, visit="latest"):
     return sw.inventory(
-        pl.DataFrame(rows, ["plot", clock, "volume m3/ha"], orient="row"), columns={"visit": clock}, visit="latest"
+        pl.DataFrame(rows, ["plot", clock, "volume m3/ha"], orient="row"), columns={"visit": clock}, visit=visit
     )
+
+
+def at_times(times):
+    """Plot p gains 10 + p m3/ha a year, and has its visits at `times[p]`."""
+    return [(plot, time, 100 + (10 + plot) * (time % 100)) for plot, own in enumerate(times) for time in own]
 
 
 @pytest.mark.parametrize(("clock", "start", "step"), [("year", 2003, 5), ("age", 2, 1)])
@@ -131,12 +137,43 @@ def test_periods_follow_each_plots_own_visits(clock, start, step):
     assert result.visits["per_ha"].to_list() == pytest.approx([100, 110, result.totals["per_ha"].item()])
 
 
-def test_shared_campaigns_keep_their_pairs_when_plots_drop_out():
-    rows = [
-        (plot, year, year - 1900 + plot) for plot in range(6) for year in (2010, 2015, 2020)[: 3 if plot < 2 else 2]
-    ]
-    periods = plot_volumes(rows, "year").change.select("from_visit", "to_visit", "plots")
+@pytest.mark.parametrize(
+    ("clock", "times"),
+    [
+        ("age", [(2, 4, 7), (3, 5, 7), (2, 6, 7), (1, 3, 7)]),
+        ("year", [(2010, 2015, 2020)] * 3 + [(2010, 2015, 2021)] * 2),
+        ("year", [(2010, 2012, 2014)] * 3 + [(2011, 2013, 2015)] * 2),
+        ("year", [range(2010 + plot, 2014 + plot) for plot in range(5)]),
+        ("year", [(2010, 2015, 2020)] * 3 + [(2010, 2020)]),
+        ("year", [(2010, 2015, 2020)] * 2 + [(2010, 2015)] * 4),
+    ],
+    ids=["ages that end alike", "a campaign of two years", "two panels", "rolling", "a missed visit", "lost plots"],
+)
+def test_the_last_period_pairs_every_plot_of_the_totals(clock, times):
+    found = change(plot_volumes(at_times(times), clock))
+    gains = [(10 + plot) * (own[-1] - own[-2]) for plot, own in enumerate(times)]
+    assert (found["plots"], found["change_per_ha"]) == pytest.approx((len(times), np.mean(gains)))
+
+
+def test_campaigns_keep_their_labels_when_plots_drop_out():
+    rows = at_times([(2010, 2015, 2020)] * 2 + [(2010, 2015)] * 4)
+    assert plot_volumes(rows, "year").visits.select("visit", "plots").rows() == [("2010", 6), ("2015", 6), ("2020", 2)]
+    periods = plot_volumes(rows, "year", 2020).change.select("from_visit", "to_visit", "plots")
     assert periods.rows() == [("2010", "2015", 6), ("2015", "2020", 2)]
+
+
+def test_latest_among_chosen_visits_is_each_plots_own():
+    result = plot_volumes(at_times([(2010, 2015, 2020)] * 2 + [(2010, 2015, 2021)]), "year", [2010, "latest"])
+    assert result.totals["per_ha"].item() == pytest.approx((300 + 320 + 352) / 3)
+    assert result.change["change_per_ha"].item() == pytest.approx((100 + 110 + 132) / 3)
+
+
+@pytest.mark.parametrize(
+    ("visit", "period"), [(2010, "2015 to 2020"), (2015, "2010 to 2015"), ("latest", "2015 to 2020")]
+)
+def test_the_summary_leads_with_the_period_that_ends_at_the_totals(visit, period):
+    [table] = change_blocks(plot_volumes(at_times([(2010, 2015, 2020)] * 3), "year", visit))
+    assert period in table.caption
 
 
 def test_real_plots_at_ages_of_their_own(field_data):

@@ -102,6 +102,12 @@ class Inventory(Printable):
         return pl.DataFrame(schema={"row": int, "reason": str})
 
     @property
+    def picked_visit(self) -> str | None:
+        """The label of the visit that the totals are for, or None if they are for each plot's latest."""
+        calendar = self._estimator.layout.calendar
+        return None if calendar.picked is None else calendar.labels[calendar.picked]
+
+    @property
     def level(self) -> float:
         return self._estimator.level
 

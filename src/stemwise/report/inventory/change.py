@@ -22,9 +22,11 @@ _MOST_TICKS, _LONGEST_LABEL = 6, 16
 
 
 def change_blocks(result: Inventory) -> list[Block]:
-    """The latest period's change."""
+    """The change in the period that ends at the visit of the totals, or else in the last."""
     if not len(change := result.change):
         return []
+    if len(leading := change.filter(pl.col("to_visit").eq_missing(result.picked_visit))):
+        change = leading
     start, end, plots, _ = change.select(_PERIOD).row(-1)
     caption = say(
         "Change for each {unit} from {start} to {end}, in {count:,} plots.",
@@ -71,7 +73,9 @@ def change_figure(visits: pl.DataFrame, change: pl.DataFrame, variable: str) -> 
     for part, name in _parts(change).items():
         heights = SIGNS.get(part, 1) * values(change, name)
         bottom = np.where(heights > 0, gains, losses)
-        right.bar(places, heights, 0.6, bottom=bottom, color=_COLOURS[part], label=str(GLOSSARY[name].label))
+        label = str(GLOSSARY[name].label)
+        # Pale, so that the black limits show against them.
+        right.bar(places, heights, 0.6, bottom=bottom, color=_COLOURS[part], alpha=0.5, label=label)
         gains, losses = gains + heights.clip(min=0), losses + heights.clip(max=0)
     net = values(change, "change_per_ha"), limits(change, "change_per_ha")
     right.errorbar(places, *net, fmt="D", color="black", markersize=4, capsize=3, label=str(say("Change")))

@@ -3,13 +3,13 @@
 import polars as pl
 
 
-def with_periods(units: pl.DataFrame, is_by_age: bool) -> pl.DataFrame:
+def with_periods(units: pl.DataFrame, is_picked: bool) -> pl.DataFrame:
     """`PlotLayout.plots` with the unit_index of each plot's visit `before` and `after`, the `period` that ends here and
     its `span` in years, and the `occasion` whose totals the unit is in. Both are numbered from the oldest.
 
-    Where the plots share campaigns, an occasion is a campaign and a period is a pair of them. Where each plot has
-    times of its own, both are counted back from its latest visit, so that the last has all the plots. Each of the
-    `units` has the number of its plot's `later_visits`.
+    One period pairs every plot of the totals that has an earlier visit. So periods go by the label of their end where
+    all those plots end at one label, as they do at a visit that `is_picked`. Otherwise they are counted back from each
+    plot's latest visit. Each of the `units` has the number of its plot's `later_visits`.
     """
 
     def at_visit(name: str, steps: int) -> pl.Expr:
@@ -24,34 +24,18 @@ def with_periods(units: pl.DataFrame, is_by_age: bool) -> pl.DataFrame:
     units = units.with_columns(
         before=at_visit("unit_index", -1),
         after=at_visit("unit_index", 1),
-        since=at_visit("visit_index", -1),
         span=pl.when(span > 0).then(span),
     )
     ends = units.drop_nulls("before")
     if not len(ends):
-        return units.with_columns(period=pl.lit(None, pl.Int64), occasion=pl.lit(0, pl.Int64)).drop("since")
-    from_latest = -pl.col("later_visits")
-    if not _shares_campaigns(units, is_by_age):
-        occasion, period = from_latest, from_latest
-    elif ends["sampling_unit"].is_unique().all():  # no plot was measured three times
-        occasion, period = pl.col("visit_index"), pl.col("before").is_not_null()
-    else:  # of the pairs that end at one visit, that with the most plots comes last
-        occasion, period = (
-            pl.col("visit_index"),
-            pl.struct("visit_index", pl.len().over("visit_index", "since"), "since"),
-        )
-    units = units.with_columns(occasion=occasion.rank("dense").cast(pl.Int64) - 1, period=period.rank("dense"))
-    period = pl.when(pl.col("before").is_not_null()).then("period")
-    return units.with_columns(period=period.rank("dense").cast(pl.Int64) - 1).drop("since")
-
-
-def _shares_campaigns(units: pl.DataFrame, is_by_age: bool) -> bool:
-    """A campaign is a visit at which most of the remeasured plots were measured."""
-    units = units.filter(pl.len().over("sampling_unit") > 1)
-    units = units.with_columns(in_campaign=pl.len().over("visit_index") > pl.col("sampling_unit").n_unique() / 2)
-    if is_by_age:  # the oldest age must be shared too, or the latest period would be of the oldest plots alone
-        oldest = units.filter(pl.col("visit_index") == pl.col("visit_index").max())
-        return bool(oldest["in_campaign"].all())
-    # Panels of plots that are measured in turn skip most visits, and plots that join or leave a survey do not.
-    is_successive = pl.col("visit_index") - pl.col("since") == 1
-    return bool(units.select((pl.col("in_campaign").mean() > 0.5) | (is_successive.mean() > 0.5)).item())
+        return units.with_columns(period=pl.lit(None, pl.Int64), occasion=pl.lit(0, pl.Int64))
+    by_label, from_latest = pl.col("visit_index"), -pl.col("later_visits")
+    # Labels name campaigns if some plot was measured at them all. Panels, and plots' own ages, have more labels.
+    are_campaigns = units["sampling_unit"].unique_counts().max() == units["visit_index"].n_unique()
+    end_together = (ends.filter("is_counted")["visit_index"] == ends["visit_index"].max()).all()
+    occasion = by_label if is_picked or are_campaigns else from_latest
+    period = by_label if is_picked or (are_campaigns and end_together) else from_latest
+    return units.with_columns(
+        occasion=occasion.rank("dense").cast(pl.Int64) - 1,
+        period=pl.when(pl.col("before").is_not_null()).then(period).rank("dense").cast(pl.Int64) - 1,
+    )

@@ -60,15 +60,24 @@ def with_visits(plot_parts: pl.DataFrame, plan: ReadingPlan) -> tuple[pl.DataFra
     """The parts of the visits that are kept, with `visit_index`, `years` and `age`. They have a `sampling_unit`."""
     chosen = [label for label in plan.options.visit if label != LATEST]
     dated, visits = _in_order(plot_parts, plan, chosen)
-    kept = {visits.place_of(label) for label in chosen} if len(chosen) > 1 else set(range(len(visits.labels)))
-    kept -= _skipped(visits, plan)
-    if len(kept) < len(visits.labels):
-        if not kept:
+    has_latest = LATEST in plan.options.visit
+    place = pl.col("visit_index")
+    is_kept = ~place.is_in(_skipped(visits, plan))
+    if chosen and has_latest:
+        visits.require_order()
+        is_latest = place == place.filter(is_kept).max().over("sampling_unit")
+        is_kept &= place.is_in([visits.place_of(label) for label in chosen]) | is_latest
+    elif len(chosen) > 1:
+        is_kept &= place.is_in([visits.place_of(label) for label in chosen])
+    kept, left_out = dated.filter(is_kept), dated.filter(~is_kept)
+    if len(left_out):
+        if not len(kept):
             raise OptionError(say("Every visit is left out."), hint=say("Keep some."))
-        left_out = [label for place, label in enumerate(visits.labels) if place not in kept]
-        dated, visits = _in_order(dated.filter(pl.col("visit_index").is_in(kept)), plan, chosen)
-        visits = replace(visits, notes=(*visits.notes, say("Visits that are left out: {labels!r}.", labels=left_out)))
-    if chosen:
+        labels = [visits.labels[index] for index in sorted(set(left_out["visit_index"]) - set(kept["visit_index"]))]
+        dated, visits = _in_order(kept, plan, chosen)
+        if labels:
+            visits = replace(visits, notes=(*visits.notes, say("Visits that are left out: {labels!r}.", labels=labels)))
+    if chosen and not has_latest:
         visits = replace(visits, picked=max(map(visits.place_of, chosen)))
     return dated, visits
 

@@ -17,7 +17,7 @@ def estimation_units(layout: PlotLayout) -> pl.DataFrame:
     visits = layout.plot_parts.select("sampling_unit", "visit_index").unique()
     later = pl.col("visit_index").rank("dense", descending=True).over("sampling_unit").cast(pl.Int64) - 1
     units = layout.plots.join(visits.with_columns(later_visits=later), on=visits.columns, maintain_order="left")
-    units = with_periods(units, layout.calendar.is_by_age)
+    units = with_periods(units, is_picked=layout.calendar.picked is not None)
     stand = ("stratum_index", "stand")
     order = pl.struct(~pl.col("is_counted").any().over(stand), "stratum_index", pl.col("unit_index").min().over(stand))
     units = units.with_columns(
