@@ -21,7 +21,7 @@ import polars as pl
 import stemwise as sw
 from stemwise.core.errors import Question
 
-DESIGNS = ("fixed", "nested", "tally", "prism", "counted", "clusters", "stratified")
+DESIGNS = ("fixed", "nested", "tally", "prism", "counted", "clusters", "stratified", "stands")
 VARIABLES = ("stems", "volume", "biomass")
 EQUATIONS = {"volume": "0.00004*dbh^2*height", "biomass": "0.05*dbh^2.3*height^0.5"}
 VISITS = (2015, 2020)
@@ -83,13 +83,13 @@ def drawn_sites(forest: Forest, design: str, rng: np.random.Generator) -> pl.Dat
     if design == "clusters":
         first = PLOTS_A_CLUSTER * rng.integers(count // PLOTS_A_CLUSTER, size=CLUSTERS)
         sites = (first[:, None] + np.arange(PLOTS_A_CLUSTER)).ravel()
-    elif design == "stratified":
+    elif design in ("stratified", "stands"):
         each = PLOTS // len(STRATA)
         sites = np.concatenate([rng.choice(np.flatnonzero(forest.strata == name), each) for name in STRATA])
     else:
         sites = rng.integers(count, size=PRISM_POINTS if design in ("prism", "counted") else PLOTS)
     plots = pl.DataFrame({"site": sites, "stratum": forest.strata[sites], "share": 1 / len(sites)})
-    if design == "stratified":
+    if design in ("stratified", "stands"):
         areas = {name: 10.0 * clusters for name, (clusters, _, _) in STRATA.items()}
         area = pl.col("stratum").replace_strict(areas)
         plots = plots.with_columns(stratum_area=area, share=area / sum(areas.values()) / pl.len().over("stratum"))
@@ -135,6 +135,9 @@ def field_sheet(plots: pl.DataFrame, trees: pl.DataFrame, design: str, has_all_h
         return sheet.with_columns(cluster=pl.col("plot") // PLOTS_A_CLUSTER, plot=pl.col("plot") % PLOTS_A_CLUSTER)
     if design == "stratified":
         return sheet.join(plots.select("plot", "stratum", "stratum_area"), on="plot", maintain_order="left")
+    if design == "stands":  # of unequal areas, within one stratum
+        stands = plots.select("plot", stratum=pl.lit("all"), stand="stratum", stand_area="stratum_area")
+        return sheet.join(stands, on="plot", maintain_order="left")
     return sheet
 
 

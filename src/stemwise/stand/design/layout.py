@@ -72,7 +72,7 @@ class PlotLayout:
 
     @cached_property
     def strata(self) -> pl.DataFrame:
-        """The `stratum` of each, its `stand` if it `samples_stands`, and its `plots`, `area` and `sampled_area` [ha]."""
+        """Each one's `stratum`, its `stand` if it `samples_stands`, and its `plots`, `area` and `sampled_area` [ha]."""
         plots = self.plots.filter("is_counted")
         if self.samples_stands:
             return _strata(self._areas.select("stratum", "stand", area="stand_area"), plots)
