@@ -89,6 +89,12 @@ def test_the_limits_of_collapsed_strata_hold_where_areas_differ(power):
     assert 0.93 <= covered.mean() <= 0.97
 
 
+def test_plots_with_no_stems_at_all_give_zeros_and_no_classes():
+    result = sw.inventory(forest(3).with_columns(count=0), volume=FORMULA, plot_area=300)
+    assert row(result.totals)["per_ha"] == 0
+    assert result.by("dbh_class")["volume_per_ha"].is_empty()
+
+
 def test_dominant_height_has_the_error_of_its_plots_and_of_filled_heights():
     trees = forest(12).with_columns(pl.col("dbh") + pl.int_range(pl.len()) / 1000)
     heights = trees.group_by("plot").agg(pl.col("height").top_k_by("dbh", 3).mean())["height"]

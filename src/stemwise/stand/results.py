@@ -275,6 +275,9 @@ class Inventory(Printable):
     def _stand_table(self, keys: tuple[str, ...]) -> pl.DataFrame:
         long, estimator = self._long(keys), self._estimator
         variables = {name: rows for (name,), rows in long.partition_by("variable", as_dict=True).items()}
+        if long.is_empty():  # with no stems there is no species or class, and the table has only its columns
+            whole = self._long(("product",) if "product" in keys else ())
+            variables = dict.fromkeys(whole["variable"], long)
         main = "log_volume" if "product" in keys else self.main
         columns = variables[main].select(name for name in _GROUP_COLUMNS if name in long).get_columns()
         is_of_land, division = set(keys) <= {"stratum", "stand"}, estimator.division(keys)
