@@ -76,6 +76,14 @@ def test_the_trees_of_a_species_share_the_error_of_its_mean_density():
     assert added(sampled) == pytest.approx(one / 2, rel=0.3)
 
 
+def test_an_equation_of_unknown_error_still_has_that_of_a_mean_density():
+    typed, trees = "0.05*wood_density*dbh^2*height", stand(["Acer a"])
+    sheet = pl.DataFrame({"species": ["Acer a"], "equation": [f"biomass ~ {typed}"], "units": ["metric"]})
+    for equation in (typed, sw.tree_equation(sheet, "biomass")):
+        error = model_error(trees, "biomass", biomass=equation, wood_density={"Acer a": 0.6})
+        assert error == pytest.approx(0.071 / 0.6, rel=0.02)
+
+
 @pytest.fixture(scope="module")
 def clone():
     return sw.example_stems(60).table.filter(species="Nothofagus obliqua").with_columns(species=pl.lit("A"))

@@ -129,11 +129,15 @@ class TreeEquation(Model):
         """For some thousands of the rows of `amounts`. The draws depend on the seed and species, not on the trees."""
         values = self.amounts(rows).values
         to_height = self._response(rows, "height", self.breast_height)
-        if (spread := self._spread(rows, values[:, 0] > 0)) is None:
-            return Responses(values[:, 0], to_height)
+        spread, guessed = self._spread(rows, values[:, 0] > 0), self._density_sd(rows, values[:, 0])
+        if spread is None:
+            if not guessed.any():
+                return Responses(values[:, 0], to_height)
+            # The equation's own error is not known, but that of the densities is.
+            spread = Spread(np.zeros(len(rows)), np.zeros((len(rows), 1)), np.zeros((len(rows), 1), int))
         normals = _normals(seed_for(seed, self.quantities[0]), int(spread.source.max(initial=0)) + 1)
         shifts = np.einsum("tp,tpd->dt", spread.shared, normals[spread.source])
-        own, guessed = spread.own**2, self._density_sd(rows, values[:, 0])
+        own = spread.own**2
         if guessed.any():  # a density that is a mean is wrong alike for a whole species
             labels = rows["species"] if "species" in rows else pl.Series([None] * len(rows))
             draws = {label: _normals(seed_for(seed, "density", species_key(label)), 1)[0] for label in labels.unique()}
