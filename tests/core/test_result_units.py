@@ -62,10 +62,43 @@ def test_trees_kilograms_are_never_taken_for_a_stands_tonnes():
     by_plot = result.trees.group_by("plot").agg(pl.col("biomass").sum())
     assert sw.to_imperial(by_plot)["biomass_lb"].sum() == pytest.approx(pounds)
     assert sw.to_imperial(result.by().with_row_index())["biomass_ton"][0] == pytest.approx(pounds / 2000 * 10 / 0.16)
-    for lost in (by_plot.lazy().collect(), pl.concat([result.trees] * 2)[:40], result.by("plot").join(by_plot, "plot")):
+    for lost in (by_plot.lazy().collect(), pl.concat([result.trees] * 2)[:40]):
         with pytest.raises(sw.StemwiseError, match=r"does not know the unit of .*'biomass'"):
             sw.to_imperial(lost)
         assert sw.to_imperial(lost, like=result.trees)["biomass_lb"].sum() == pytest.approx(pounds)
+    for kept in (result.by("plot").join(by_plot, "plot"), by_plot.group_by("plot").head(1)):
+        assert sw.to_imperial(kept)["biomass_lb"].sum() == pytest.approx(pounds)
+    assert sum(sw.to_imperial(part)["biomass_lb"][0] for part in by_plot.partition_by("plot")) == pytest.approx(pounds)
+
+
+def test_a_name_with_one_unit_is_converted_in_any_frame(stand):
+    trees = stand.trees.select("plot", "volume")
+    for made in (pl.concat([trees, trees[:0]]), trees.lazy().collect(), pl.DataFrame(trees.to_dict())):
+        assert sw.to_imperial(made)["volume_ft3"].sum() == pytest.approx(trees["volume"].sum() * FT3)
+    joined = trees.join(stand.by("plot"), "plot")
+    assert sw.to_imperial(joined)["dominant_height_ft"][0] == pytest.approx(joined["dominant_height"][0] / 0.3048)
+    assert sw.to_imperial(trees.group_by("plot").agg(total=pl.len()))["total"].sum() == 40
+
+
+def test_no_table_comes_back_partly_metric(stand):
+    trees = stand.trees.select("row", "plot", "volume")
+    plain = trees.lazy().collect()
+    for joined in (trees.join(trees, "row", suffix="_2"), trees.join(plain, "row"), plain.join(trees, "row")):
+        left, right = sw.to_imperial(joined).select("^volume.*_ft3$")
+        assert left.to_list() == right.to_list()
+    volume = stand.totals.filter(variable="volume").select("per_ha", "low", "total")
+    for unsure in (
+        volume,
+        volume.lazy().collect(),
+        stand.totals.join(stand.totals, how="cross"),
+        trees.unpivot("volume", index="row", value_name="amount"),
+        plain.unpivot("volume", index="row"),
+        stand.estimates("dbh_class").pivot("variable", index="dbh_low", values="per_ha"),
+    ):
+        with pytest.raises(sw.StemwiseError, match="does not know the unit"):
+            sw.to_imperial(unsure)
+    stated = sw.to_imperial(volume.select("per_ha"), {"per_ha": "m3/ha"})
+    assert stated["ft3_per_ac"][0] == pytest.approx(volume["per_ha"][0] * FT3_PER_AC)
 
 
 def test_a_table_is_shown_for_its_audience(stand):

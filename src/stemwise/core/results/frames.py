@@ -11,12 +11,13 @@ from polars.dataframe.group_by import GroupBy
 
 from stemwise.core.errors import OptionError
 from stemwise.core.messages import Option, audience, say
-from stemwise.core.results.glossary import GLOSSARY, VARIABLE, Quantity
+from stemwise.core.results.glossary import AMOUNTS, GLOSSARY, VARIABLE, Quantity, error_columns
 from stemwise.core.units import MONEY, conversion, imperial_unit
 
 Declarations = Mapping[str, Quantity | str | None]  # by column: a quantity, only its unit, or None for a user's own
-# The reader turns every column of these names into metric units, so none can be a user's own in some other unit.
-_ALWAYS_READ = ("dbh", "height", "h", "d", "d_ub", "plot_area", "stratum_area")
+_UNKNOWN = "?"  # declared for a column that has a unit, if it cannot be told which
+_JOINS = ("join", "join_asof", "join_where")
+_RIGHT = "_right"  # what a join adds to a name that both tables have
 
 
 class Result(pl.DataFrame):
@@ -36,16 +37,46 @@ def _remembering(method: Callable[..., Any], source: Callable[[Any], pl.DataFram
         made, frame = method(owner, *arguments, **keywords), source(owner)
         if type(made) is GroupBy:
             made.__class__ = _ResultGroups
+        if method.__name__ == "partition_by":
+            if isinstance(made, dict):
+                return {key: _knowing(part, _declared(frame)) for key, part in made.items()}
+            return [_knowing(part, _declared(frame)) for part in made]
         if not isinstance(made, pl.DataFrame) or made is frame:
             return made
         gone = {*frame.columns} - {*made.columns}
-        return _knowing(made, {name: each for name, each in _declared(frame).items() if name not in gone})
+        declared = {name: each for name, each in _declared(frame).items() if name not in gone}
+        if method.__name__ in _JOINS:
+            other = arguments[0] if arguments else keywords["other"]
+            declared |= _joined(frame, other, keywords.get("suffix", _RIGHT))
+        elif method.__name__ == "pivot":
+            declared |= _reshaped(frame, made, keywords.get("values"))
+        elif method.__name__ == "unpivot":
+            declared |= _reshaped(frame, made, arguments[0] if arguments else keywords.get("on"))
+        return _knowing(made, declared)
 
     return remembering
 
 
+def _joined(left: pl.DataFrame, right: pl.DataFrame, suffix: str) -> Declarations:
+    """The columns that a join brings from its `right` table."""
+    declared = _declared(right)
+    shared = {name + suffix: declared.get(name, _by_name(name, right)) for name in right.columns if name in left}
+    return shared | {name: each for name, each in declared.items() if name not in left}
+
+
+def _reshaped(frame: pl.DataFrame, made: pl.DataFrame, values: Any) -> Declarations:
+    """The columns that a pivot or its reverse makes of some `values`. Their names say nothing of their units."""
+    moved = frame.drop(made.columns, strict=False) if values is None else frame.select(values)
+    units = [quantities(frame)[name].unit for name in moved.columns]
+    has_units = any(VARIABLE in unit or imperial_unit(unit) != unit for unit in units)
+    new = [name for name in made.columns if name not in frame or name in moved]
+    return dict.fromkeys(new, _UNKNOWN if has_units else None)
+
+
 class _ResultGroups(GroupBy):
     agg = _remembering(GroupBy.agg, lambda groups: groups.df)
+    head = _remembering(GroupBy.head, lambda groups: groups.df)
+    tail = _remembering(GroupBy.tail, lambda groups: groups.df)
 
 
 # polars has no place for metadata, and its methods return plain frames.
@@ -83,7 +114,9 @@ def quantities(frame: pl.DataFrame) -> dict[str, Quantity]:
     declared, found = _declared(frame), {}
     for name in frame.columns:
         known = GLOSSARY.get(name, Quantity(name))
-        given = declared.get(name, known) or Quantity(name)
+        given = declared.get(name, known)
+        if not given or given == _UNKNOWN:
+            given = Quantity(name)
         found[name] = replace(known, unit=given) if isinstance(given, str) else given
     return found
 
@@ -121,8 +154,9 @@ def to_imperial(
     Parameters
     ----------
     table : polars.DataFrame
-        Any result, or what its methods make of it. In any other frame, only names with one meaning are known, such as
-        `dbh` and `volume_per_ha`. One like `biomass`, which is a tree's kg or a stand's tonnes, is refused.
+        Any result, or what its methods make of it. In any other frame, columns are known by their exact names. One
+        whose unit cannot be told is refused: `biomass` there, which is a tree's kg or a stand's tonnes; `per_ha`
+        without its `variable`; and what `pivot` or `unpivot` made.
     units : mapping, optional
         The metric unit of further columns, such as ``{"crown": "m"}``. None leaves a column alone.
     like : polars.DataFrame, optional
@@ -137,34 +171,51 @@ def to_imperial(
     >>> to_imperial(pl.DataFrame({"dbh": [25.4]})).to_dicts()
     [{'dbh_in': 10.0}]
     """
-    declared = {**(quantities(like) if like is not None else {}), **_declared(table), **(units or {})}
+    given = {**(quantities(like) if like is not None else {}), **_declared(table), **(units or {})}
+    declared = {name: given[name] if name in given else _by_name(name, table) for name in table.columns}
     table = _knowing(table, declared)
     columns = quantities(table)
-    doubtful = [name for name in _changing(table, columns) if name not in declared and not _has_one_meaning(name)]
+    numbers = [name for name, kind in table.schema.items() if kind.is_numeric()]
+    by_variable = [name for name in numbers if VARIABLE in columns[name].unit]
+    doubtful = [name for name in numbers if declared[name] == _UNKNOWN]
+    variables = [name for name, each in columns.items() if each is GLOSSARY["variable"]]
+    if variables != ["variable"]:  # a user's own `total` or `low` is no reason to refuse
+        doubtful += [name for name in by_variable if name in given or "per_ha" in name]
     if doubtful:
         raise OptionError(
             say("This table does not know the unit of {columns!r}.", columns=doubtful),
             hint=say(
-                "Give the result that it came from as {like}, or their metric units as {units}.",
+                "Convert the result before you reshape it. Or give their metric units as {units}, or the result that "
+                "they came from unchanged as {like}.",
                 like=Option("like"),
                 units=Option("units"),
             ),
         )
-    return _imperial(table)
+    return _imperial(table if by_variable else _knowing(table, {**declared, "variable": None}))
 
 
-def _has_one_meaning(name: str) -> bool:
-    """Whether a name of the glossary has that unit in every result, and is no name for a user's own column."""
-    if name.startswith("predicted_") or name.endswith("_per_ha") or VARIABLE in GLOSSARY[name].unit:
-        return True
-    return name.removesuffix("_low").removesuffix("_high") in _ALWAYS_READ
+def _by_name(name: str, table: pl.DataFrame) -> Quantity | str | None:
+    """What a column is that nothing has declared. A few names have different units in different results."""
+    name = name.removesuffix(_RIGHT)
+    amount = AMOUNTS.get(name)
+    if (amount and amount.tree_unit not in ("", amount.unit)) or name in error_columns(""):
+        return _UNKNOWN
+    if table.schema.get("variable") == pl.String:
+        if name == "mean_annual_increment":
+            return f"{VARIABLE}/ha"
+        if name == "value" and table["variable"].is_in(list(GLOSSARY)).any():  # as `unpivot` names them
+            return _UNKNOWN
+    return GLOSSARY.get(name)
 
 
 def _imperial(table: pl.DataFrame) -> pl.DataFrame:
     columns, names = quantities(table), {}
     for name, unit in _changing(table, columns).items():
         suffix = _in_file(imperial_unit(unit))
-        new = name.replace("per_ha", "per_ac") if VARIABLE in unit else f"{name.replace('_per_ha', '')}_{suffix}"
+        if VARIABLE in unit:
+            new = name.replace("per_ha", "per_ac")
+        else:
+            new = suffix if name == "per_ha" else f"{name.replace('_per_ha', '')}_{suffix}"
         names[name] = f"result_{new}" if new != name and new in table else new
     converted = in_units(table, columns, imperial=True).rename(names)
     return declare(converted, own=converted.columns)
