@@ -214,3 +214,25 @@ def test_a_visit_with_no_forest_ends_a_plots_periods_and_one_that_is_left_out_do
     assert result.change.filter(variable="volume")["plots"].to_list() == [2, 2]
     found = change(sw.inventory(trees, volume="v", skip_visit=[2020]))
     assert (found["plots"], found["years"], found["change_per_ha"]) == pytest.approx((3, 10, 12.5 / 3))
+
+
+@pytest.mark.parametrize("options", [{"skip_visit": [2017]}, {"visit": [2015, 2020]}])
+def test_a_tree_cut_at_a_visit_that_is_left_out_is_no_death(options, monkeypatch):
+    # B's tree 2, of 0.2 m3, is marked as cut in 2017 and is not listed again. A's tree 3, of 0.1 m3, dies.
+    monkeypatch.setattr("stemwise.stand.design.plot_file.READ_ROWS", 5)
+    is_cut = (pl.col("plot") == "B") & (pl.col("tree") == 2)
+    between = TREES.filter(visit=2015).with_columns(
+        pl.col("visit") + 2, status=pl.when(is_cut).then(pl.lit("cut")).otherwise("status")
+    )
+    found = change(sw.inventory(pl.concat([TREES, between]), volume="v", **options))
+    assert (found["mortality_per_ha"], found["cut_per_ha"]) == pytest.approx((1 / 3, 2 / 3))
+
+
+def test_counted_trees_split_the_change_in_basal_area_alone():
+    # Three points with a factor of 2, at which two trees come in and two are lost. Only each tree 1 is measured.
+    points = TREES.drop("plot_area", "v").with_columns(pl.when(tree=1).then("dbh"), baf=2.0)
+    result = sw.inventory(points, volume="0.001 * dbh^2")
+    names = [f"{name}_per_ha" for name in ("growth", "ingrowth", "mortality")]
+    assert [change(result, "basal_area")[name] for name in names] == pytest.approx([0, 4 / 3, 4 / 3])
+    assert [change(result)[name] for name in names] == [None] * 3
+    assert any("only the change in basal area" in note for note in result.notes)

@@ -77,16 +77,16 @@ class YieldAccount:
 
 
 class Accumulator:
-    def __init__(self, contributor: Contributor, has_tree_labels: bool, lends_sizes: bool, uses: Counter[str]) -> None:
+    def __init__(
+        self, contributor: Contributor, matcher: TreeMatcher | None, lends_sizes: bool, uses: Counter[str]
+    ) -> None:
         """`uses` is where the rows are counted."""
         self.contributor, self._uses = contributor, uses
         units, variables = contributor.units, contributor.variables
         self.totals = PlotTotals(units, variables, contributor.yields)
         self.figures = PlotFigures(units)
         self.accounts = [YieldAccount(each, contributor.seed) for each in contributor.yields]
-        self.matcher: TreeMatcher | None = None
-        if has_tree_labels and units["period"].count():
-            self.matcher = TreeMatcher(units, len(variables))
+        self.matcher = matcher
         self.second_phase = SecondPhase(units, variables) if lends_sizes else None
         self._extrapolated_heights = 0
 

@@ -1,7 +1,7 @@
 """The visits to remeasured plots: their order, their labels and their times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from stemwise.core.errors import Answer, OptionError, Question, did_you_mean
 from stemwise.core.messages import Option, say
 from stemwise.stand.design.clocks import times_of
 from stemwise.tables.columns.cells import number_in
+from stemwise.tables.columns.schema import plot_key
 from stemwise.tables.columns.times import ONE_VISIT, as_date, label_order
 from stemwise.tables.options import LATEST, IfPresent
 from stemwise.tables.plan import ReadingPlan
@@ -22,7 +23,8 @@ _MOST_ANSWERS = 8
 class Visits:
     """`labels` are oldest first, if they have an order. `index` gives the place of each thing that a user may type.
 
-    The totals are those of the visit at the place `picked`, or else of each plot's latest.
+    The totals are those of the visit at the place `picked`, or else of each plot's latest. The parts of visits that
+    are `left_out` have their labels as written, their `sampling_unit`, and the `visit_index` of its last kept visit.
     """
 
     header: str = ""
@@ -32,6 +34,7 @@ class Visits:
     is_by_age: bool = False  # so that each plot has times of its own
     picked: int | None = None
     notes: tuple[str, ...] = ()
+    left_out: pl.DataFrame = field(default_factory=pl.DataFrame, compare=False)
 
     def place_of(self, label: object) -> int:
         if not self.labels:
@@ -74,12 +77,21 @@ def with_visits(plot_parts: pl.DataFrame, plan: ReadingPlan) -> tuple[pl.DataFra
         if not len(kept):
             raise OptionError(say("Every visit is left out."), hint=say("Keep some."))
         labels = [visits.labels[index] for index in sorted(set(left_out["visit_index"]) - set(kept["visit_index"]))]
-        dated, visits = _in_order(kept, plan, chosen)
+        dated, visits = _in_order(kept.with_columns(place=place), plan, chosen)
+        dated, visits = dated.drop("place"), replace(visits, left_out=_after_kept_visits(left_out, dated))
         if labels:
             visits = replace(visits, notes=(*visits.notes, say("Visits that are left out: {labels!r}.", labels=labels)))
     if chosen and not has_latest:
         visits = replace(visits, picked=max(map(visits.place_of, chosen)))
     return dated, visits
+
+
+def _after_kept_visits(left_out: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
+    """See `Visits.left_out`. The `kept` parts have the `place` that their visit had among them all."""
+    kept = kept.select("sampling_unit", "place", "visit_index").sort("place")
+    left_out = left_out.select(*plot_key(left_out), "sampling_unit", place="visit_index").unique().sort("place")
+    paired = left_out.join_asof(kept, on="place", by="sampling_unit", check_sortedness=False)
+    return paired.drop_nulls("visit_index").drop("place")
 
 
 def _skipped(visits: Visits, plan: ReadingPlan) -> set[int]:

@@ -11,6 +11,7 @@ from stemwise.core.errors import DataError, FitError
 from stemwise.core.messages import Option, say, sentences
 from stemwise.core.parallel import run_tasks
 from stemwise.stand.accumulator import Accumulator
+from stemwise.stand.change.matching import TreeMatcher, cut_between_visits
 from stemwise.stand.contributions import Contributor
 from stemwise.stand.design.other_rows import every_row
 from stemwise.stand.estimation.estimates import Estimator
@@ -21,7 +22,7 @@ from stemwise.stand.stem_volumes import StemVolumes
 from stemwise.stand.steps.reading import Cruise
 from stemwise.stand.steps.request import Request
 from stemwise.stand.unsized import UnsizedStems, without_means
-from stemwise.stand.yields import DiameterClasses
+from stemwise.stand.yields import DiameterClasses, Variable
 from stemwise.trees.batch import tasks_of
 from stemwise.trees.measured import read_measured
 from stemwise.trees.outputs import Outputs, Sink, labels_of
@@ -73,7 +74,7 @@ def compute(cruise: Cruise, request: Request, sink: Sink | None) -> Computed:
     unsized = _unsized(cruise)
     accumulator = Accumulator(
         contributor,
-        has_tree_labels="tree" in first.headers,
+        matcher=_matcher(cruise, contributor.variables),
         lends_sizes=bool(unsized or cruise.layout.counted),
         uses=outputs.uses,
     )
@@ -108,6 +109,12 @@ def _work_out(
         outputs.add_trees(read, accumulator.tree_results(every, labels_of(read.table)))
         outputs.add("lacks_volume", every.select("lacks_volume"), is_output=False)
     outputs.require_matches()
+
+
+def _matcher(cruise: Cruise, variables: list[Variable]) -> TreeMatcher | None:
+    if "tree" not in cruise.file.first.headers or not cruise.units["period"].count():
+        return None
+    return TreeMatcher(cruise.units, variables, cut_between_visits(cruise.file.rows(), cruise.layout.calendar.left_out))
 
 
 def _unsized(cruise: Cruise) -> UnsizedStems | None:

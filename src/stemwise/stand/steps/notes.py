@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from stemwise.core.messages import say, sentences
@@ -43,9 +44,14 @@ def time_notes(units: pl.DataFrame, ages: str, matcher: TreeMatcher | None) -> I
     if units.n_unique(["occasion", "visit_index"]) > units["occasion"].n_unique():
         yield say("The plots have times of their own, so visits and periods are counted back from each plot's latest.")
     if matcher and matcher.follows:
-        if not matcher.parts["cut"].any():
+        if matcher.withholds:
+            yield say(
+                "Where trees were only counted, only the change in basal area is split into its parts, as the sizes "
+                "of those that came in or were lost are not known."
+            )
+        if not np.nan_to_num(matcher.parts["cut"]).any():
             yield say("No tree is marked as cut, so mortality includes any that were.")
-        if matcher.parts["sample_change"].any():
+        if np.nan_to_num(matcher.parts["sample_change"]).any():
             yield say(
                 "The change of sample is from trees that only entered or left it, and from plots whose share of forest "
                 "changed."
