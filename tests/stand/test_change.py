@@ -236,3 +236,17 @@ def test_counted_trees_split_the_change_in_basal_area_alone():
     assert [change(result, "basal_area")[name] for name in names] == pytest.approx([0, 4 / 3, 4 / 3])
     assert [change(result)[name] for name in names] == [None] * 3
     assert any("only the change in basal area" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("strata", "named"), [("NNN", "N / 2"), ("NNS", "S / 2")])
+def test_land_that_was_not_remeasured_is_left_out_of_every_visit_and_named(strata, named):
+    # Plots A and B are in a stand of 10 ha, with 9 and 10 m3/ha and then 11.5 and 11. C's stand has no later visit.
+    is_lost = pl.col("plot") == "C"
+    trees = TREES.filter(~is_lost | (pl.col("visit") == 2015)).with_columns(
+        stratum=pl.col("plot").replace(list("ABC"), list(strata)),
+        stand=pl.when(is_lost).then(2).otherwise(1),
+        stand_area=pl.when(is_lost).then(40).otherwise(10),
+    )
+    result = sw.inventory(trees, volume="v", visit=2020)
+    assert result.visits.filter(variable="volume")["total"].to_list() == pytest.approx([95, 112.5])
+    assert any("is left out" in caution and named in caution for caution in result.cautions)

@@ -12,6 +12,7 @@ from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.design.survey import plots_named
 from stemwise.tables.trees import Trees
+from stemwise.tables.wording import first_few
 
 if TYPE_CHECKING:
     from stemwise.height.mixed.filler import HeightFiller
@@ -72,9 +73,14 @@ def height_cautions(filler: "HeightFiller | None", read: Trees) -> Iterator[str]
 
 
 def design_cautions(layout: PlotLayout, design: Design, units: pl.DataFrame) -> Iterator[str]:
+    if lost := _land_left_out(layout):
+        yield say(
+            "Land that has no plot at the visit of the totals is left out, at every visit: {names}.",
+            names=first_few(lost),
+        )
     strata = units.drop_nulls("period").group_by("period").agg(pl.col("stratum_index").n_unique())["stratum_index"]
     if (strata < len(layout.strata)).any():
-        yield say("Some strata have no plot in some period, whose change is then that of the other strata alone.")
+        yield say("Some strata have no plot at some visit or period, whose figures are of the other strata alone.")
     if len(layout.plots) == 1 and design.unsampled[0] > 0:
         yield say("There is one plot, so the sampling error is unknown.")
     if design.is_collapsed:
@@ -91,3 +97,11 @@ def design_cautions(layout: PlotLayout, design: Design, units: pl.DataFrame) -> 
         )
     if len(layout.strata) > 1 and not layout.strata["area"].count():
         yield say("The strata have no areas, so every plot weighs the same. To stratify, add stratum_area in ha.")
+
+
+def _land_left_out(layout: PlotLayout) -> list[str]:
+    """The names of the strata of the design, which may be stands, that have plots only at other visits."""
+    key = ["stratum", "stand"] if layout.samples_stands else ["stratum"]
+    land = layout.plot_parts.filter(pl.col("size") > 0).select(key).unique(maintain_order=True)
+    lost = land.join(layout.strata, on=key, how="anti", nulls_equal=True, maintain_order="left")
+    return lost.select(pl.concat_str(key, separator=" / ", ignore_nulls=True)).to_series().to_list()
