@@ -95,6 +95,22 @@ def test_plots_with_no_stems_at_all_give_zeros_and_no_classes():
     assert result.by("dbh_class")["volume_per_ha"].is_empty()
 
 
+@pytest.mark.parametrize("batch_rows", [3, 100])
+def test_measured_stems_stand_for_the_unsized_among_the_dominants(batch_rows, monkeypatch):
+    monkeypatch.setattr("stemwise.stand.design.plot_file.READ_ROWS", batch_rows)
+
+    def dominant(*unsized):
+        stems = [("A", 40.0, 30.0), ("A", 30.0, 26.0), ("B", 20.0, 20.0), ("B", 10.0, 12.0)]
+        stems += [(species, None, None) for species in unsized]
+        trees = pl.DataFrame(stems, ["species", "dbh", "height"], orient="row").with_columns(plot=1)
+        result = sw.inventory(trees, volume=FORMULA, plot_area=400, status_codes={"dbh:": "live"})
+        return result.by("plot")["dominant_height"].item()
+
+    assert dominant(*"AABB") == pytest.approx((2 * 30 + 2 * 26) / 4)
+    assert dominant(*"BBBB") == pytest.approx((30 + 26 + 2 * 20) / 4)
+    assert dominant(*"CCCC") == pytest.approx((2 * 30 + 2 * 26) / 4)
+
+
 def test_dominant_height_has_the_error_of_its_plots_and_of_filled_heights():
     trees = forest(12).with_columns(pl.col("dbh") + pl.int_range(pl.len()) / 1000)
     heights = trees.group_by("plot").agg(pl.col("height").top_k_by("dbh", 3).mean())["height"]

@@ -11,28 +11,46 @@ from stemwise.trees.weights import dominant_stems
 
 # Each figure is the mean of a column over a plot's dominant trees. Its label and unit are in the glossary.
 MEANS_OF_DOMINANTS = {"dominant_height": "height"}
-_KEPT = list(dict.fromkeys(("unit_index", "expansion", "dbh", *MEANS_OF_DOMINANTS.values())))
+# Measured stems stand for those with no size that are of their kind. Seedlings on a smaller plot are of another.
+_ALIKE = ("unit_index", "stem_expansion")
+_KIND = (*_ALIKE, "species")
+_KEPT = list(dict.fromkeys((*_KIND, "expansion", "dbh", *MEANS_OF_DOMINANTS.values())))
 
 
 class DominantTrees(NamedTuple):
-    """The trees of a batch that may be dominant. By group of units: their stems, and those times each height error."""
+    """The trees of a batch that may be dominant. By group of units: their stems, and those times each height error.
+
+    `kinds` has the stems a hectare of each kind that are `sized` and `unsized`.
+    """
 
     trees: pl.DataFrame
+    kinds: pl.DataFrame
     stems: Sums
     height_errors: Sums
 
 
 def dominant_trees(rows: pl.DataFrame, group: IntArray, filled: IntArray, errors: FloatArray) -> DominantTrees:
     """`errors` (trees, draws) are those of the heights of the rows at the places `filled`."""
-    is_live = (pl.col("status") == "live") & (pl.col("expansion") > 0)
-    has_dbh = (pl.col("dbh") > 0).fill_null(False) & pl.col("size_source").is_null() & ~pl.col("is_tallied")
-    trees = rows.select(*_KEPT, is_sized=is_live & has_dbh)
-    is_sized, trees = trees["is_sized"].to_numpy(), trees.drop("is_sized")
+    expansion = pl.col("expansion")
+    is_live = (pl.col("status") == "live") & (expansion > 0) & ~pl.col("is_tallied")
+    has_mean_size = pl.col("size_source").is_in(["plot", "pool"]).fill_null(False)
+    each = pl.when(pl.col("baf").is_null()).then(expansion / pl.col("count").fill_null(1))
+    trees = rows.with_columns(stem_expansion=each.cast(pl.Float32)).select(
+        *_KEPT,
+        sized=pl.when(is_live, pl.col("dbh") > 0, ~has_mean_size).then(expansion).otherwise(0.0),
+        unsized=pl.when(is_live, has_mean_size).then(expansion).otherwise(0.0),
+    )
+    kinds = trees.group_by(_KIND).agg(pl.col("sized", "unsized").sum())
+    is_sized, trees = trees["sized"].to_numpy() > 0, trees.select(_KEPT)
     stems = np.zeros(len(rows))
     stems[is_sized] = _dominant_stems(trees if is_sized.all() else trees.filter(is_sized))
-    keys, places = group[:, None], np.flatnonzero(stems)
+    # Standing for more stems only shortens the list of dominants, so no other tree can be one.
+    places = np.flatnonzero(stems)
+    trees, keys = trees[places], group[:, None]
+    if kinds["unsized"].sum():
+        stems[places] = _dominant_stems(_for_all_stems(trees, kinds))
     height_errors = Sums(keys[filled], errors).merged(stems[filled])
-    return DominantTrees(trees[places], Sums(keys[places], stems[places]).merged(), height_errors)
+    return DominantTrees(trees, kinds, Sums(keys[places], stems[places]).merged(), height_errors)
 
 
 class PlotFigures:
@@ -42,6 +60,7 @@ class PlotFigures:
         self.values = {name: np.full(len(units), np.nan) for name in MEANS_OF_DOMINANTS}
         self._last_row = units["last_row"].to_numpy()
         self._open: list[pl.DataFrame] = []
+        self._open_kinds: list[pl.DataFrame] = []
         self._stems: list[Sums] = []
         self._height_errors: list[Sums] = []
 
@@ -54,6 +73,11 @@ class PlotFigures:
         trees, stems = trees.filter(stems > 0), stems[stems > 0]
         unit = trees["unit_index"].to_numpy()
         self._open = [trees.filter(self._last_row[unit] > last_row)]
+        kinds = pl.concat([*self._open_kinds, *(part.kinds for part in parts)]).group_by(_KIND).sum()
+        self._open_kinds = [kinds.filter(self._last_row[kinds["unit_index"].to_numpy()] > last_row)]
+        if kinds["unsized"].sum():
+            stems = _dominant_stems(_for_all_stems(trees, kinds))
+            trees, unit, stems = trees.filter(stems > 0), unit[stems > 0], stems[stems > 0]
         units, place = np.unique(unit, return_inverse=True)
         for name, column in MEANS_OF_DOMINANTS.items():
             self.values[name][units] = np.bincount(place, stems * trees[column].to_numpy()) / np.bincount(place, stems)
@@ -71,6 +95,16 @@ class PlotFigures:
         whole = np.bincount(land, weights * stems.at(groups))
         shifts = Sums(land[:, None], errors.at(groups)).merged(weights).at(np.arange(len(whole))[:, None])
         return shifts.var(axis=1, ddof=1) / np.where(whole > 0, whole, np.nan) ** 2, draws - 1
+
+
+def _for_all_stems(trees: pl.DataFrame, kinds: pl.DataFrame) -> pl.DataFrame:
+    """The trees, whose `expansion` takes in the unsized stems of their species, and of species with none sized."""
+    sized, unsized = pl.col("sized"), pl.col("unsized")
+    own = pl.when(sized > 0).then(sized + unsized)
+    whole = (sized + unsized).sum().over(_ALIKE) / own.sum().over(_ALIKE)
+    factors = kinds.select(*_KIND, factor=own / sized * whole)
+    trees = trees.join(factors, on=_KIND, how="left", nulls_equal=True, maintain_order="left")
+    return trees.with_columns(pl.col("expansion") * pl.col("factor"))
 
 
 def _dominant_stems(trees: pl.DataFrame) -> FloatArray:
