@@ -1,7 +1,7 @@
 """Learn the prior over stem form from the field data, and write src/stemwise/taper/prior/figures.json.
 
 Each population's stems are reduced to what they say about its mean form. Expectation-maximisation over the populations
-then gives the general mean, and the covariances between them.
+then gives the general mean, and the covariances between them. The form of birch comes from the Nordic models.
 """
 
 import json
@@ -22,11 +22,11 @@ from scipy.linalg import block_diag
 
 import stemwise as sw
 from stemwise.taper.geometry.bark import Bark, fit_bark
-from stemwise.taper.geometry.stems import BUTT_SECTIONS
+from stemwise.taper.geometry.stems import BUTT_SECTIONS, knot_heights
 from stemwise.taper.monotone.posterior import summed_information, tree_evidence
 from stemwise.taper.monotone.training import CURVATURE, departures, working_errors
 from stemwise.taper.prior import figures
-from stemwise.taper.prior.general import volume_variance
+from stemwise.taper.prior.general import PLAIN_CORNERS, general_weights, volume_variance
 from stemwise.taper.prior.terms import LINEAR_TERMS, SIZE_POWER, SIZE_TERMS, USUAL_DBH, centring, size_terms
 from stemwise.taper.sample import Sample
 from stemwise.taper.uncertainty.fitting import fit_variation
@@ -50,6 +50,10 @@ SLIP = 0.15  # a tree whose dbh is this far from its own profile, as a share, is
 BLUNT = 0.25  # of dbh: stems this thick in their top twentieth have a commercial height, and teach only their bark
 SMOOTH_POPULATIONS = 12.0, 15.0  # the weight of a smooth covariance in those of the level and of the slopes
 MEAN_PRECISIONS = [0.05, 0.3, 0.3, 0.3, 0.3, 0.3, 0.15, 0.15]  # of the general mean's rows, beside one tree's
+NORDIC = ("norway", "finland")
+# Usual trees, well inside the sizes of the national models: each dbh [cm], stout, middling and slender.
+TRIAL_DBH = np.repeat([12.0, 18, 24, 30], 3)
+TRIAL_HEIGHTS = 18 * (TRIAL_DBH / USUAL_DBH) ** 0.6 * np.tile([0.85, 1, 1.15], 4)
 
 
 def source_of(name):
@@ -231,6 +235,18 @@ def learn_bark(samples):
     return {"bark": general.coefficients[0], "bark_scatter": np.sqrt(np.average(squares, 0, weights) * unbiased)}
 
 
+def learn_species(prior, species, models=NORDIC):
+    """How a species departs from the general stem in these national models, beside which that stem has one vote.
+
+    The butt stays as it is: the Nordic models give all their species a thicker one.
+    """
+    h = knot_heights(TRIAL_HEIGHTS, 1.3)[CORNERS[:-1]]
+    general = PLAIN_CORNERS + np.mean(size_terms(TRIAL_DBH, TRIAL_HEIGHTS), axis=1) @ general_weights(prior)
+    stems = [sw.built_in(name).diameter(h, TRIAL_DBH, TRIAL_HEIGHTS, species) / TRIAL_DBH for name in models]
+    gaps = np.mean(stems, axis=2) - general
+    return np.where(CORNERS[:-1] > BUTT_SECTIONS, gaps.sum(axis=0) / (len(models) + 1), 0)
+
+
 def learn(samples):
     """The figures, from a mapping such as `read_populations` gives."""
     found, whole = learn_bark(samples), {}
@@ -245,7 +261,8 @@ def learn(samples):
     dbh, height = np.hstack([each.sizes for each in whole.values()])
     counts = [sum(len(each.starts) for each in samples.values()), len(samples), len({source_of(n) for n, _ in samples})]
     sizes = {"dbh": [dbh.min(), dbh.max()], "height": [height.min(), height.max()], "counts": counts}
-    return learn_form(list(whole.values()), weights_of(whole)) | found | sizes
+    form = learn_form(list(whole.values()), weights_of(whole))
+    return form | {"birch": learn_species(replace(figures.stem_prior(), **form), "birch")} | found | sizes
 
 
 def write(found, names, path):

@@ -41,7 +41,7 @@ class Kinship:
         """The model's own names for the species and its genus. A species that it lacks keeps its label."""
         for naming in self.model.known.namings if self.model and label else ():
             place, note = naming.match(label)
-            if place is not None and place != POOLED:
+            if place is not None and place != POOLED and not naming.is_for_all:
                 name = species_key(naming.species[place])
                 genus = naming.genera.get(name.partition(" ")[0])
                 own = species_key(label) if note == BY_GENUS else name

@@ -61,6 +61,7 @@ class Argument:
     example: float | None = None
     levels: tuple[str, ...] = ()
     takes_others: bool = False
+    starts_empty: bool = False  # in a spreadsheet, where none of the levels is a fair example
 
     @property
     def symbol(self) -> Any:

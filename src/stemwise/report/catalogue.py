@@ -35,7 +35,12 @@ def catalogue_blocks() -> list[Block]:
     )
     national = _table(
         [
-            (name, str(len(each.species) or say("any")), joined(BARK[side] for side in each.shape.barks), each.source)
+            (
+                name,
+                str(say("any") if each.known.is_for_all else len(each.species)),
+                joined(BARK[side] for side in each.shape.barks),
+                each.source,
+            )
             for name, each in zip(BUILT_IN, map(built_in, BUILT_IN))
         ],
         [say("Built-in model"), say("Species"), say("Bark"), say("Source")],

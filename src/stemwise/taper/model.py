@@ -387,7 +387,7 @@ class TaperModel(Model, kind="taper_model"):
         if len(self.species) > _MOST_LISTED:
             blocks.append(say("It knows {count:,} species, each with its own sizes.", count=len(self.species)))
         elif np.isfinite(self.shape.extents[POOLED].dbh[1]):
-            extents = zip(self.species or [say("Fitted sizes")], self.shape.extents)
+            extents = zip([say("Fitted sizes")] if self.known.is_for_all else self.species, self.shape.extents)
             blocks += [say("{name}: {sizes}", name=name, sizes=extent.described) for name, extent in extents]
         header, worded = str(say("Species")), GLOSSARY["species"].worded
         if rows := [{header: worded(name), **each.coefficients} for name, each in self.equations.items()]:
@@ -440,4 +440,5 @@ class TaperModel(Model, kind="taper_model"):
             self.covariates,
             self.source,
             self.held_out_rmse,
+            self.known.is_for_all,
         )

@@ -60,6 +60,11 @@ class Naming(Record, kind="naming"):
     name: str = ""
     takes_any: bool = False
 
+    @property
+    def is_for_all(self) -> bool:
+        """Whether the pooled form is meant for every species, and is no fall-back."""
+        return not self.species
+
     def match(self, label: str | None, zone: str | None = None) -> Match:
         if not self.species:
             return Match(POOLED)
@@ -212,7 +217,7 @@ class FirstThatKnows(Naming):
             if place is None or (not label and naming.species and not naming.takes_any):
                 continue
             found = Match(first + (len(naming.species) if place == POOLED else place), note)
-            if not naming.species:
+            if naming.is_for_all:
                 return fall_back or found
             if note not in (BY_GENUS, BY_POOL):
                 return found

@@ -11,6 +11,7 @@ from stemwise.taper.monotone.form_net import NO_FEATURES, Features, FormNet, inp
 from stemwise.taper.monotone.posterior import Posterior, Update, tree_evidence
 from stemwise.taper.prior.figures import StemPrior
 from stemwise.taper.prior.general import PLAIN_CORNERS, prior_on
+from stemwise.taper.prior.species import own_weights
 from stemwise.taper.prior.terms import LINEAR_TERMS, PLAIN_STEM, SIZE_POWER, SIZE_TERMS, USUAL_DBH, centring
 from stemwise.taper.sample import Sample
 from stemwise.taper.uncertainty.fitting import SHARED, fit_variation
@@ -43,7 +44,8 @@ LEFT_OUT = {
 
 def _vague(sample: Sample) -> StemPrior:
     prior = prior_on(sample.bark)
-    return replace(prior, mean=0 * prior.mean, stand=0 * prior.stand, level=VAGUE * prior.level, slope=4 * prior.slope)
+    plain = replace(prior, mean=0 * prior.mean, stand=0 * prior.stand, birch=0 * prior.birch)
+    return replace(plain, level=VAGUE * prior.level, slope=4 * prior.slope)
 
 
 def working_errors(form: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -68,7 +70,9 @@ class Training:
         centre = raw[:, 1:LINEAR_TERMS].mean(axis=0)
         self.start = np.pad(prior.mean, ((0, raw.shape[1] - SIZE_TERMS), (0, 0)))
         self.start[0] += (centre - prior.centre) @ prior.stand_effect(len(trees))
-        self.values = departures(sample, self.rows) - self.rows.on(raw @ self.start)
+        self.own_start = own_weights(prior, sample.species)
+        lines = raw @ self.start + self.own_start[trees.species, 0]
+        self.values = departures(sample, self.rows) - self.rows.on(lines)
         # The features that are fitted are mixed so that their weights are independent beforehand.
         covariates = np.eye(len(self.features.covariates))
         self.mixing = block_diag(centring(centre), covariates, _decorrelation(self.features.centres))
@@ -80,8 +84,8 @@ class Training:
 
     def network(self) -> FormNet:
         weights = self.start + self.mixing.T @ self.found.shared
-        own = np.zeros((len(self.sample.species) + 1, LINEAR_TERMS, TERMS))
-        own[self.species] = self.mixing[:LINEAR_TERMS, :LINEAR_TERMS].T @ self.found.own
+        own = self.own_start.copy()
+        own[self.species] += self.mixing[:LINEAR_TERMS, :LINEAR_TERMS].T @ self.found.own
         own[-1] = 0
         mean_stem = PLAIN_CORNERS + self.features.of(self.sample.trees).mean(axis=1) @ weights
         weights[0] += area_excess(np.maximum(mean_stem, 0), np.diag(self.between_trees))  # volumes are then unbiased

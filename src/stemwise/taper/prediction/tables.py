@@ -121,7 +121,7 @@ def predict_table(
         say("the volume starts above the tip"): wood_end(rows, trees.height) <= (0 if at_heights else bottom),
         **not_live(rows),
         say("outside the fitted sizes"): shape.outside(trees),
-        BY_POOL: (trees.species == POOLED) & bool(model.species),
+        BY_POOL: (trees.species == POOLED) & (not model.known.is_for_all),
         **{note: np.broadcast_to(has, len(rows)) for note, has in model.known.notes(*labels_and_zones(rows)).items()},
     }
     note, _ = first_reasons(notes, len(rows))

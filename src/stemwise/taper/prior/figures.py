@@ -29,6 +29,8 @@ class StemPrior:
         The covariances between populations of the stem of their mean tree, and of its change with either term.
     form, noise : array
         The covariance between trees of one population, and the variance of single diameters, at the usual dbh.
+    birch : array
+        How the stem of European birch departs from the general one.
     bark : array
         The coefficients of `Bark`.
     bark_scatter : array
@@ -48,6 +50,7 @@ class StemPrior:
     slope: FloatArray
     form: FloatArray
     noise: FloatArray
+    birch: FloatArray
     bark: FloatArray
     bark_scatter: FloatArray
     dbh: FloatArray

@@ -1,5 +1,6 @@
 """The stem of a tree of which only dbh and height are known, on either side of the bark."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,9 @@ from stemwise.taper.geometry.bark import general_bark
 from stemwise.taper.geometry.stems import BUTT_SECTIONS, knot_heights, volume_slopes
 from stemwise.taper.monotone.form_net import NO_FEATURES, FormNet
 from stemwise.taper.prior.figures import StemPrior, stem_prior
+from stemwise.taper.prior.species import own_weights
 from stemwise.taper.prior.terms import LINEAR_TERMS, PLAIN_STEM, USUAL_DBH, USUAL_SLENDERNESS
-from stemwise.taper.uncertainty.variation import AT_KNOTS, CORNERS, TERMS, area_excess
+from stemwise.taper.uncertainty.variation import AT_KNOTS, CORNERS, area_excess
 from stemwise.trees.batch import POOLED
 
 PLAIN_CORNERS = PLAIN_STEM[CORNERS[:-1]]
@@ -40,17 +42,24 @@ def prior_on(side: str) -> StemPrior:
         prior,
         mean=mean,
         stand=prior.stand * ratio,
+        birch=prior.birch * ratio,
         level=prior.level * of_wood + of_bark * (2 * bark.stand_scatter) ** 2,
         slope=prior.slope * of_wood + of_bark * bark.stand_scatter**2,
         form=prior.form * of_wood + of_bark * bark.tree_scatter**2,
     )
 
 
-def general_profile(breast_height: float, side: str = "over") -> FormNet:
-    """Each tree is the only witness of its stand. Over bark, its stem passes through dbh."""
+def general_profile(breast_height: float, side: str = "over", species: Sequence[str] = ()) -> FormNet:
+    """Over bark, its stems pass through dbh."""
     prior = prior_on(side)
+    weights = general_weights(prior)
+    return FormNet(breast_height, NO_FEATURES, PLAIN_STEM, weights, own_weights(prior, species), weights.size)
+
+
+def general_weights(prior: StemPrior) -> FloatArray:
+    """Of the `size_terms`, where each tree is the only witness of its stand."""
     weights, effect = prior.mean.copy(), prior.stand_effect(1)
     weights[:LINEAR_TERMS] += np.vstack([-prior.centre @ effect, effect])
     excess = area_excess(PLAIN_CORNERS + weights[0], np.diag(prior.form + prior.level))
     weights[0] += excess * (CORNERS[:-1] != BUTT_SECTIONS)
-    return FormNet(breast_height, NO_FEATURES, PLAIN_STEM, weights, np.zeros((1, LINEAR_TERMS, TERMS)), weights.size)
+    return weights

@@ -12,6 +12,7 @@ USUAL_SLENDERNESS = 0.9  # m of height for each cm of dbh
 SIZE_LIMIT, SLENDERNESS_LIMIT = 1.6, 1.0  # in logarithms: far from the usual tree, form stops changing
 SIZE_TERMS, LINEAR_TERMS = 6, 3
 SIZE_POWER = 0.9  # of dbh, with which stems scatter
+SLENDERNESS_POWER = -0.25  # about the general model, stout stems scatter more than slender ones
 
 
 def _plain_stem() -> FloatArray:
@@ -23,10 +24,14 @@ def _plain_stem() -> FloatArray:
 PLAIN_STEM = _plain_stem()
 
 
+def slenderness_term(dbh: Any, height: Any) -> Any:
+    return SLENDERNESS_LIMIT * np.tanh(np.log(height / dbh / USUAL_SLENDERNESS) / SLENDERNESS_LIMIT)
+
+
 def size_terms(dbh: Any, height: Any) -> list[Any]:
     """1, size and slenderness, then their squares and product. Saved models depend on these."""
     size = SIZE_LIMIT * np.tanh(np.log(dbh / USUAL_DBH) / SIZE_LIMIT)
-    slenderness = SLENDERNESS_LIMIT * np.tanh(np.log(height / dbh / USUAL_SLENDERNESS) / SLENDERNESS_LIMIT)
+    slenderness = slenderness_term(dbh, height)
     return [1 + 0 * size, size, slenderness, size * size, size * slenderness, slenderness * slenderness]
 
 

@@ -44,11 +44,15 @@ def taper_listing(
     columns: tuple[str, ...],
     source: str,
     rmse: float | None,
+    is_for_all: bool = False,
 ) -> StemListing:
-    """`labels` are the model's species, `columns` its covariates, and `rmse` [cm] its held-out error."""
+    """`labels` are the model's species, `columns` its covariates, and `rmse` [cm] its held-out error.
+
+    In a model that `is_for_all`, the labels are exceptions, and the pooled form is the usual one.
+    """
     shape.profile.require_solid()
     sides, extent = tuple(BARK[side] for side in shape.barks), shape.extents[POOLED]
-    facts = [say("Model: {name}, {sides}.", name=name, sides=sides), *_facts(shape, labels, source, rmse)]
+    facts = [say("Model: {name}, {sides}.", name=name, sides=sides), *_facts(shape, () if is_for_all else labels, source, rmse)]
     listing = StemListing(say("Taper model"), facts, _OWN_NAMES, sides=sides)
     h = listing.size("h", say("Height on the stem"), "m")
     target = listing.size("d", say("Diameter to look for"), "cm")
@@ -64,9 +68,8 @@ def taper_listing(
     label = say("Top diameter ({unit}), or 0 for none", unit=Unit("cm"))
     top_diameter = listing.argument("top_diameter", label, unit="cm", default=0.0)
     tells_species = len(labels) > 1 or bool(labels and takes_others)
-    species = (
-        [listing.argument("species", say("Species"), levels=labels, takes_others=takes_others)] if tells_species else []
-    )
+    choice: dict[str, Any] = {"levels": labels, "takes_others": takes_others, "starts_empty": is_for_all}
+    species = [listing.argument("species", say("Species"), **choice)] if tells_species else []
     covariates = {name: listing.argument(name, name) for name in columns}
 
     indices = tuple(range(len(labels)))

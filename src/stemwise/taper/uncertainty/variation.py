@@ -13,6 +13,7 @@ import numpy as np
 from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.core.records import Record
 from stemwise.taper.geometry.stems import KNOTS, knot_position
+from stemwise.taper.prior.terms import slenderness_term
 from stemwise.taper.sample import Sample
 from stemwise.trees.batch import TreeBatch
 
@@ -113,8 +114,9 @@ class Variation(Record, kind="variation"):
     ----------
     form, noise : array
         The covariance of the line's corners between trees, and the variance about the line at each corner.
-    scales, size_power
-        Covariances are in units of `scales[species] * dbh**size_power` cm.
+    scales, size_power, slenderness_power
+        Covariances are in units of `scales[species] * dbh**size_power` cm, times that power of slenderness over the
+        usual one, which levels off far from it.
     mean_factor, beyond
         These give each tree's leverage. `mean_factor` has a row for each column of `size_design`.
     unseen : array, optional
@@ -138,11 +140,15 @@ class Variation(Record, kind="variation"):
     beyond: Beyond | None = None
     distrust: float = 0.0
     keeps_area: bool = False
+    slenderness_power: float = 0.0
 
     may_be_infinite = ("freedom",)
 
     def scale(self, trees: TreeBatch) -> FloatArray:
-        return self.scales[trees.species] * trees.dbh**self.size_power
+        scale = self.scales[trees.species] * trees.dbh**self.size_power
+        if self.slenderness_power:
+            scale = scale * np.exp(self.slenderness_power * slenderness_term(trees.dbh, trees.height))
+        return scale
 
     @cached_property
     def total(self) -> FloatArray:

@@ -45,7 +45,9 @@ def one_stem_tab(workspace: Workspace) -> Regions:
     model: TaperModel = in_use.value.model
     products = workspace.prices.checked.value
     priced = tuple(products.species.values()) if products else ()
-    species = model.species or (("", *priced) if priced else ())  # prices may differ where the model does not
+    species = model.species
+    if model.known.is_for_all and (species or priced):  # prices may differ where the model does not
+        species = tuple(dict.fromkeys(("", *priced, *species)))
     fields = _fields(model, species, workspace.stem)
     width = min(max(workspace.width / _PIXELS_PER_INCH, 3.6), 11)
     asked = model, fields, products, width
