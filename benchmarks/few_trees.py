@@ -13,6 +13,7 @@ from harness import field_data
 from learn_prior import breast_height_of, consistent_trees, prior_without
 
 import stemwise as sw
+from stemwise.core.errors import Question
 from stemwise.taper.geometry.volumes import cumulative_smalian, whole_smalian
 from stemwise.taper.sample import sample_of
 
@@ -39,7 +40,11 @@ def shuffled(stems, draw):
 def model_from(stems, felled, breast_height):
     if not len(felled):
         return sw.built_in("general", breast_height=breast_height)
-    return sw.fit_taper(stems.filter(pl.col("tree").is_in(list(felled))), breast_height=breast_height)
+    sample = stems.filter(pl.col("tree").is_in(list(felled)))
+    try:
+        return sw.fit_taper(sample, breast_height=breast_height)
+    except Question as asked:  # one blunt stem can look as if its height were a commercial one
+        return sw.fit_taper(sample, breast_height=breast_height, confirm=asked.answers[0].option.value)
 
 
 def scores(model, sample):
@@ -99,7 +104,8 @@ def inventories(repeats):
             )
             drawn = generator.integers(len(trees), size=PLOTS * PLOT_TREES)
             plots = {"plot": np.arange(len(drawn)) % PLOTS, "dbh": trees.dbh[drawn], "height": trees.height[drawn]}
-            total = sw.inventory(plots, model, plot_area=400).totals.filter(variable="volume").row(0, named=True)
+            totals = sw.inventory(plots, model, plot_area=400, columns={"height": "height"}).totals  # however short
+            total = totals.filter(variable="volume").row(0, named=True)
             truth = true.mean() * PLOT_TREES * 25
             holds, error = total["low"] <= truth <= total["high"], total["per_ha"] / truth - 1
             rows.append(
