@@ -19,8 +19,8 @@ from stemwise.taper.uncertainty.borrowed import borrowed_variation
 
 LIMITS = say(
     "The general model was learned from pines, spruce, eucalypts and temperate broadleaves with one stem. It has not "
-    "seen buttressed tropical trees, palms, or forked or open-grown trees. All species but European birch get one form, "
-    "and all get one bark, so a whole stand's volume can be a tenth or more off; a few felled trees cut that."
+    "seen buttressed tropical trees, palms, or forked or open-grown trees. All species but European birch get one "
+    "form, and all get one bark, so a whole stand's volume can be a tenth or more off; a few felled trees cut that."
 )
 
 

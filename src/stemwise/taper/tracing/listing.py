@@ -52,7 +52,10 @@ def taper_listing(
     """
     shape.profile.require_solid()
     sides, extent = tuple(BARK[side] for side in shape.barks), shape.extents[POOLED]
-    facts = [say("Model: {name}, {sides}.", name=name, sides=sides), *_facts(shape, () if is_for_all else labels, source, rmse)]
+    facts = [
+        say("Model: {name}, {sides}.", name=name, sides=sides),
+        *_facts(shape, () if is_for_all else labels, source, rmse),
+    ]
     listing = StemListing(say("Taper model"), facts, _OWN_NAMES, sides=sides)
     h = listing.size("h", say("Height on the stem"), "m")
     target = listing.size("d", say("Diameter to look for"), "cm")
