@@ -136,7 +136,9 @@ def field_sheet(plots: pl.DataFrame, trees: pl.DataFrame, design: str, has_all_h
     if design == "stratified":
         return sheet.join(plots.select("plot", "stratum", "stratum_area"), on="plot", maintain_order="left")
     if design == "stands":  # of unequal areas, within one stratum
-        stands = plots.select("plot", stratum=pl.lit("all"), stand="stratum", stand_area="stratum_area")
+        stands = plots.select(
+            "plot", pl.col("stratum_area").alias("stand_area (ha)"), stratum=pl.lit("all"), stand="stratum"
+        )
         return sheet.join(stands, on="plot", maintain_order="left")
     return sheet
 

@@ -92,7 +92,7 @@ def test_every_python_name_that_the_manual_gives_is_public():
     "page", [page for page in MANUAL if "`stemwise." in page.read_text("utf-8")], ids=lambda page: page.name
 )
 def test_the_import_paths_in_a_pages_sentences_exist(page):
-    for path in re.findall(r"`(stemwise(?:\.\w+)+)", page.read_text("utf-8")):
+    for path in re.findall(r"`(stemwise(?!\.toml)(?:\.\w+)+)", page.read_text("utf-8")):
         assert pkgutil.resolve_name(path)
 
 

@@ -4,6 +4,7 @@ Each limit here can only raise a question.
 """
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,8 @@ DENSE, IMPOSSIBLE = 100.0, 500.0  # m2/ha: few forests pass the first, and the d
 _PRISM_STEP = 5  # prisms for inches come in factors of 5, 10, 20 and 40 ft2/ac
 _FEWEST_PLOTS, _FEWEST_TREES = 3, 5
 _DENSER, _WELL_STOCKED = 3, 40.0  # times the upper quartile of the plots; and m2/ha
+_SLIP_ODDS, _ENOUGH_PLOTS = 1e-4, 12  # of a slip in any one plot; and plots that show how plots vary
+_SELDOM_REACHED = 150.0  # m2/ha
 _OTHER_AREA = 5  # times the usual area, or that share of it
 _THINNER = 40  # metres for centimetres give 100
 _STOUTER, _STOUT, _SLENDER = 2.2, 0.45, 1.8  # times the usual; and m for each cm
@@ -142,6 +145,14 @@ def _plot_figures(plot_parts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _is_likelier_multiplied(size: pl.Expr, factor: float) -> pl.Expr:
+    """Whether a usual plot's `size` times `factor` explains it better than chance does, if plots are lognormal."""
+    logarithm, shift = pl.when(size > 0).then(size.log()), np.log(factor)
+    excess = logarithm - logarithm.median()
+    sd = excess.abs().median() / NormalDist().inv_cdf(0.75)
+    return shift * (excess - shift / 2) > -np.log(_SLIP_ODDS) * sd**2
+
+
 def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
     """One crew may have written girths or metres, or an area may have lost a zero."""
 
@@ -158,6 +169,10 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
     area, stems = times_usual("area").log(), times_usual("stems").log()
     upper_quartile = basal_area.filter(basal_area > 0).quantile(0.75, "lower")
     is_a_count = (times_usual("baf") <= 1).fill_null(False)  # at a point, no slip in sizes changes the basal area
+    is_dense = (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
+    if plots["dbh"].count() >= _ENOUGH_PLOTS:  # among many plots that vary much, some are dense by chance
+        has_slipped = _is_likelier_multiplied(basal_area, np.pi**2) | _is_likelier_multiplied(pl.col("dbh"), np.pi)
+        is_dense &= has_slipped | (basal_area > _SELDOM_REACHED)
     is_stout = (_STOUTER * times_usual("slenderness") < 1) & (slenderness < _STOUT)
     is_slender = (times_usual("slenderness") > _STOUTER) & (slenderness > _SLENDER)
     rows, first, last = pl.col("rows"), pl.col("first_row"), pl.col("last_row")
@@ -168,9 +183,7 @@ def _odd_plots(plots: pl.DataFrame, plan: ReadingPlan) -> Iterator[Question]:
             (area.abs() >= np.log(_OTHER_AREA)) & ((area + stems).abs() < area.abs() / 2) & (pl.col("sized") > 0)
         ),
         say("its trees are far thinner than the others'"): has_trees & (_THINNER * times_usual("dbh") < 1),
-        say("its basal area is several times the others'"): (
-            has_trees & ~is_a_count & (basal_area > _DENSER * upper_quartile) & (basal_area > _WELL_STOCKED)
-        ),
+        say("its basal area is several times the others'"): has_trees & ~is_a_count & is_dense,
         say("its trees are far stouter or more slender than the others"): has_trees & (is_stout | is_slender),
         say("it has hardly a tree, and its rows lie among another plot's"): is_stray,
     }
