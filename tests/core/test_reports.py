@@ -93,7 +93,9 @@ def test_a_height_report_in_feet(tmp_path):
 
 
 def test_stand_reports_take_a_currency_and_name_the_trees_left_out(tmp_path):
-    stand, logs = sw.inventory(PLOTS, CONE, PRICES, plot_area=400), sw.buck(CONE, PLOTS, PRICES)
+    # An inventory gives a mean size to a stem with no dbh, but no volume to one that ends at breast height.
+    trees = PLOTS.with_columns(dbh=pl.col("dbh").fill_null(1.0), height=pl.col("height").replace(19.0, 1.3))
+    stand, logs = sw.inventory(trees, CONE, PRICES, plot_area=400), sw.buck(CONE, trees, PRICES)
     with addressing(imperial=True, currency="US$"), reporting(figures=tmp_path):
         pages = [inventory_report(stand), bucking_report(logs)]
         book = openpyxl.load_workbook(io.BytesIO(workbook_bytes(workbook_sheets(stand))))

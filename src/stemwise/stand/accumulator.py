@@ -106,7 +106,7 @@ class Accumulator:
 
         amounts, extrapolated = dict[str, pl.Series](), pl.lit(False)
         for account in self.accounts:
-            own = account.add(rows, [part.yields[account.yields] for part in parts])
+            own = account.add(rows, [part.yields[account.yields.main] for part in parts])
             extrapolated |= own["extrapolated"]
             for column in own.drop("extrapolated"):  # live and dead trees share a column
                 amounts[column.name] = column.fill_null(amounts[column.name]) if column.name in amounts else column

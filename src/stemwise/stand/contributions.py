@@ -54,7 +54,7 @@ class Contribution(NamedTuple):
     rows: pl.DataFrame
     values: FloatArray
     sums: Sums
-    yields: dict[NamedYields, YieldBatch]
+    yields: dict[Variable, YieldBatch]  # by the `main` variable of each, which survives the trip from a worker
     dominants: DominantTrees
     uses: Counter[str]
 
@@ -110,7 +110,7 @@ class Contributor:
         for each, own in trees.items():
             amount = each.column(own.values, each.main) * expansion * units["size"].to_numpy()
             exposure = _exposure(rows, keys, amount, each.breast_height, is_gap, errors)
-            batches[each] = _yield_batch(own, (rows["status"] == each.status).to_numpy(), is_used, exposure)
+            batches[each.main] = _yield_batch(own, (rows["status"] == each.status).to_numpy(), is_used, exposure)
         dominants = dominant_trees(rows, units["group"].to_numpy(), errors.places, errors.draws)
         return Contribution(rows, values, sums, batches, dominants, uses)
 

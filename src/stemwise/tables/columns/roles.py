@@ -70,6 +70,8 @@ def only_synonym(table: PlainTable, role: str) -> str | None:
     named, weak, unsettled = _candidates(tuple(table.table.columns))
     words = [headers for headers in unsettled.get(role, ()) if _is_word(headers)]
     found = [header for headers in named.get(role) or weak.get(role) or words for header in headers]
+    if role == "stratum" and not found:  # where there are no strata, the stands serve as them
+        return only_synonym(table, "stand")
     return found[0] if len(found) == 1 else None
 
 
