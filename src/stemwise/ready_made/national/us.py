@@ -1,9 +1,8 @@
 """The US national system (Westfall and others 2024): a whole volume, and the share of it below any height."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -72,30 +71,31 @@ class RatioStems(StemBatch):
 
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """One side of the bark: its distinct volume `equations`, and for each species which it has, and its `shares`."""
+    """One side of the bark. Each species has one of nsvb's `forms` of equation, its `coefficients`, and `shares`."""
 
-    equations: tuple[Callable[[FloatArray, FloatArray], FloatArray], ...]
-    which: IntArray
+    forms: IntArray
+    coefficients: dict[str, FloatArray]
     shares: FloatArray
 
     @classmethod
     def of(cls, species: UsSpecies, side: str, division: str, planted: bool) -> Self:
-        from nsvb.models import MODEL_MAP
-
         volumes, shares = (species.rows(table, division, planted) for table in _TABLES[side])
-        distinct = {id(row): row for row in volumes}
-        places = {key: place for place, key in enumerate(distinct)}
+        names = {name for row in volumes for name in row} - {"model"}
         return cls(
-            tuple(partial(MODEL_MAP[row["model"]], **row) for row in distinct.values()),
-            np.array([places[id(row)] for row in volumes]),
+            np.array([row["model"] for row in volumes]),
+            {name: np.array([row.get(name) or 0.0 for row in volumes]) for name in names},
             np.array([(row["alpha"], row["beta"]) for row in shares]).T,
         )
 
     def whole(self, dbh: FloatArray, height: FloatArray, species: IntArray) -> FloatArray:
-        which, volume = self.which[species], np.empty(dbh.shape)
-        for place in np.flatnonzero(np.bincount(which.ravel())):
-            rows = which == place
-            volume[rows] = self.equations[place](dbh[rows] / _INCH, height[rows] / _FOOT)
+        from nsvb.models import MODEL_MAP
+
+        forms, volume = self.forms[species], np.empty(dbh.shape)
+        for form in np.flatnonzero(np.bincount(forms.ravel())):
+            rows = forms == form
+            own = species[rows]
+            coefficients = {name: values[own] for name, values in self.coefficients.items()}
+            volume[rows] = MODEL_MAP[form](dbh[rows] / _INCH, height[rows] / _FOOT, **coefficients)
         return volume * _CUBIC_FOOT
 
 
