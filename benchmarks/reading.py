@@ -45,7 +45,7 @@ def plot_file(path):
     trees = simulated_stems(len(at), sections=1).select("species", "dbh", "height", plot=at // 50, tree=at % 50)
     others = {"crown": rng.integers(1, 5, len(at)), "x": rng.uniform(0, 20, len(at)).round(1), "q": at // 50 % 3}
     for label, further in (("clean plot trees", {}), ("plot trees with further columns", others)):
-        trees.with_columns(plot_area=400, **further).write_csv(path)
+        trees.with_columns(plot_area=1000, **further).write_csv(path)  # 42 m2/ha, which raises no question
         for function in ("read_trees", "check_table"):
             seconds, earlier = seconds_for(function, str(path)), os.environ.get("STEMWISE_RELEASE")
             baseline = ("release", apart("reading.seconds_for", function, str(path), source=earlier)) if earlier else ()

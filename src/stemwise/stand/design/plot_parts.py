@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from stemwise.core.errors import DataError
 from stemwise.core.messages import Option, say
 from stemwise.stand.design.plot_file import CLOCKS
-from stemwise.tables.columns.schema import plot_key, tree_key
-from stemwise.tables.design.spare_cells import hashed
+from stemwise.tables.columns.schema import plot_key
+from stemwise.tables.design.spare_cells import are_distinct, tree_hashes
 from stemwise.tables.wording import at_row
 
 _LEAST_COPIES, _MANY_COPIES = 3, 0.4  # rows, and a share of a plot's
@@ -75,8 +74,8 @@ def _with_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """A row that `repeats` a label may be a fork. It `copies` one if it has the same dbh too, or stands apart."""
     if "tree" not in rows:
         return rows.with_columns(repeats=False, copies=False)
-    hashes = hashed([rows[name] for name in tree_key(rows) if rows[name].count()], len(rows)).to_numpy()
-    if np.diff(np.sort(hashes)).all():
+    hashes = tree_hashes(rows)
+    if are_distinct(hashes):
         return rows.with_columns(repeats=False, copies=False)
     rows = rows.with_columns(label=hashes)
     label, is_sized = (

@@ -14,6 +14,7 @@ from stemwise.tables.checks.faults import Faults, sized
 from stemwise.tables.checks.profiles import AT_BREAST_HEIGHT, Profiles
 from stemwise.tables.checks.slipped_sizes import doubted, tree_sizes
 from stemwise.tables.columns.schema import tree_key
+from stemwise.tables.design.spare_cells import are_distinct, tree_hashes
 from stemwise.tables.plan import ReadingPlan
 from stemwise.tables.wording import at_row
 
@@ -104,7 +105,7 @@ def suspicious_trees(table: pl.DataFrame, confirmed: Sequence[int] = ()) -> pl.D
         (say("the tree is very short for its dbh"), odd.filter(is_slip=False)),
     ):
         found.add(np.isin(found.rows, rows["row"]), what, partial(tree_sizes, table))
-    if "tree" in table.columns and "h" not in table.columns:
+    if "tree" in table.columns and "h" not in table.columns and not are_distinct(tree_hashes(table)):
         repeats = ~pl.struct(tree_key(table)).is_first_distinct() & pl.col("tree").is_not_null()
         found.add(table.select(repeats).to_series().to_numpy(), say("the tree's number was used before"))
     return found.listed(table.get_column("tree", default=None))

@@ -7,6 +7,7 @@ import polars as pl
 
 from stemwise.tables.columns.cells import as_labels, as_text, missing_spellings
 from stemwise.tables.columns.header_kinds import OF_A_PLACE, OF_A_TIME, header_kind, of_kinds
+from stemwise.tables.columns.schema import tree_key
 from stemwise.tables.plan import ReadingPlan
 
 _MIXER = np.uint64(1_000_003)
@@ -55,3 +56,13 @@ def hashed(columns: Sequence[pl.Series], length: int) -> pl.Series:
     for seed, column in enumerate(columns):
         hashes = hashes * _MIXER + column.hash(seed).to_numpy()
     return pl.Series(hashes)
+
+
+def tree_hashes(rows: pl.DataFrame) -> pl.Series:
+    """One number for each tree of a batch. A label that the whole batch lacks plays no part."""
+    return hashed([rows[name] for name in tree_key(rows) if rows[name].count()], len(rows))
+
+
+def are_distinct(hashes: pl.Series) -> bool:
+    """Sorting tells this several times faster than grouping does."""
+    return bool(np.diff(np.sort(hashes.to_numpy())).all())
