@@ -216,6 +216,7 @@ def test_trees_just_under_a_limit_still_yield_some_of_the_product(fitted):
         ),
         (lambda table: table.with_columns(stratum_area=0.1), {}, "'A' is smaller than its plots"),
         (lambda table: table.with_columns(stratum_area=pl.col("plot") + 5), {}, "'A' has more than one area"),
+        (lambda table: table.with_columns(stratum_area=pl.col("plot") + 5).drop("stratum"), {}, "labels' column"),
         (lambda table: table.with_columns(status=pl.lit("Z9")), {}, "Unknown status code 'Z9'"),
         (lambda table: table.drop("height"), {"products": PULP}, "11 trees have no height"),
         (lambda table: table.clear(), {}, "no rows"),

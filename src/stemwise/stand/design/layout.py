@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stemwise.core.errors import DataError
-from stemwise.core.messages import say
+from stemwise.core.messages import Option, say, sentences
 from stemwise.core.units import HECTARE
 from stemwise.stand.design.counted import CountedTrees
 from stemwise.stand.design.visits import Visits
@@ -186,7 +186,12 @@ def _given_areas(plot_parts: pl.DataFrame, *key: str) -> pl.DataFrame:
     areas = plot_parts.group_by(key, maintain_order=True).agg(area.max(), least=area.min())
     if len(several := areas.filter(pl.col("least") < area)):
         problem = say("{name} has more than one area.", name=_land_name(role, several[role][0]))
-        raise DataError(problem, hint=say("Give its whole area on every row."))
+        hint = say("Give its whole area on every row.")
+        if several[role][0] is None:
+            option = Option("columns", {role: "HEADER"})
+            named = say("If they are the areas of its parts, name their labels' column with {option}.", option=option)
+            hint = sentences(hint, named)
+        raise DataError(problem, hint=hint)
     return areas.drop("least")
 
 
