@@ -27,6 +27,7 @@ _SUBJECTS = {
     "grouped_curve_model": "stemwise.curve.grouped",
     "height_model": "stemwise.height.fitting",
     **dict.fromkeys(("taper_model", "listed_model", "us_model", "joined_model"), "stemwise.taper.fitting"),
+    "updated_model": "stemwise.taper.fitting",
     "wood_model": "stemwise.wood.comparison",
 }
 
@@ -57,7 +58,7 @@ def load(path: PathLike, kind: type[Model] = Model) -> Model:
     document = _read_document(Path(path))
     try:
         import_module(_SUBJECTS[kind_saved := document["model"]["kind"]])
-        if kind_saved in ("listed_model", "us_model", "joined_model"):
+        if kind_saved in ("listed_model", "us_model", "joined_model", "updated_model"):
             import_module("stemwise.ready_made.built_in")
         model: Model = decode(migrated(document["model"], document["version"]))
         with warnings.catch_warnings(action="ignore"):

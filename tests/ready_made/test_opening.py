@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import stemwise as sw
 from stemwise.cli.app import main
-from stemwise.taper.uncertainty.felling import error_after_felling
+from stemwise.taper.updating.planning import MeasuringPlan
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.StemwiseWarning")
 STATED = {"equation": "ormerod_1973", "bark": "over", "units": "metric"}
@@ -149,10 +149,10 @@ def test_a_fitted_model_with_a_covariate_is_joined_to_others(example_stems):
 
 
 def test_felling_is_worth_the_same_through_a_joined_model():
-    found = [
-        error_after_felling(model.shape, model.trees_of(TREES.with_columns(species=pl.lit("316"))), np.ones(4))
-        for model in map(sw.open_taper, ("us", "norway,us"))
-    ]
+    trees = TREES.with_columns(species=pl.lit("316"))
+    models = map(sw.open_taper, ("us", "norway,us"))
+    plans = [MeasuringPlan(model.shape, model.trees_of(trees), trees["species"], np.ones(4)) for model in models]
+    found = [[plan.after_felling(10), plan.after_diameters(10, 0.3)] for plan in plans]
     assert_allclose(*found)
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import stemwise as sw
 from stemwise.taper.uncertainty.borrowed import borrowed_variation
-from stemwise.taper.uncertainty.felling import error_after_felling
+from stemwise.taper.updating.planning import MeasuringPlan
 
 pytestmark = pytest.mark.filterwarnings("ignore::stemwise.core.errors.StemwiseWarning")
 GENERAL = sw.built_in("general")
@@ -51,10 +51,14 @@ def test_it_states_its_limits_and_saves_whole(tmp_path):
         sw.built_in("generel")
 
 
+def error_after_felling(model, count):
+    return MeasuringPlan(model.shape, model.trees_of(STAND), pl.Series(["a"] * 30), np.ones(30)).after_felling(count)
+
+
 def test_its_error_is_shared_by_a_stand_and_greater_under_bark():
     trees = GENERAL.trees_of(STAND)
     over, under = (spread_of_totals(GENERAL.shape, trees, bark) for bark in ("over", "under"))
-    assert over == pytest.approx(error_after_felling(GENERAL.shape, trees, np.ones(30))[0], rel=0.12)
+    assert over == pytest.approx(error_after_felling(GENERAL, 0), rel=0.12)
     assert 0.04 < over < 0.08 and under > 1.15 * over
     assert width(GENERAL, of="mean", bark="under") > 1.15 * width(GENERAL, of="mean")
 
@@ -78,9 +82,7 @@ def test_borrowed_errors_are_the_stated_ones_and_grow_outside_the_stated_sizes()
 
 def test_the_error_promised_after_felling_is_what_a_fit_then_has():
     felled = sw.example_stems(60).table.filter(species="Nothofagus alpina").filter(pl.col("tree").rle_id() < 10)
-    promised = error_after_felling(GENERAL.shape, GENERAL.trees_of(STAND), np.ones(30))
+    promised = [error_after_felling(GENERAL, count) for count in (0, 5, 10, 20)]
     model = sw.fit_taper(felled)
     assert (np.diff(promised) < 0).all()
-    assert error_after_felling(model.shape, model.trees_of(STAND), np.ones(30))[0] == pytest.approx(
-        promised[2], rel=0.35
-    )
+    assert error_after_felling(model, 0) == pytest.approx(promised[2], rel=0.35)

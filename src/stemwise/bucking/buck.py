@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -31,6 +31,7 @@ from stemwise.tables.trees import Trees, stream_trees
 from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction.coverage import Coverage
 from stemwise.taper.prediction.standing_stems import SERVED_BY, ModelledStems
+from stemwise.taper.prediction.teaching import Teaching, teach
 from stemwise.taper.prediction.total_heights import require_heights
 from stemwise.trees.batch import TASK_ROWS, tasks_of
 from stemwise.trees.faults import first_reasons
@@ -82,7 +83,8 @@ def buck(
     bark : {"over", "under"}, optional
         The side of the bark for volumes. The default is over bark where the stems have it.
     measured : table, optional
-        Diameters that calibrate single trees: `tree`, `h` [m], `d` or `d_ub`, and perhaps `error` [cm].
+        Upper diameters: `tree`, `h` [m], `d` or `d_ub`, and perhaps `error` [cm]. With any in the trees' own rows, they
+        update the model as in `TaperModel.updated`, and calibrate their own trees.
     defects : table, optional
         Stretches to cut out: `tree`, `bottom` and `top` [m], and perhaps the products that each `allows`.
     commercial_top : float, optional
@@ -109,9 +111,10 @@ def buck(
     require_choice(say("bucking method"), method, METHODS)
     reading, price_list = read_products_beside(products, reading)
     reading, (measured, defects) = open_side_tables(reading, measured, defects)
-    source, first, batches = _open(model, trees, bark, measured, commercial_top, reading)
-    taper, extra = (source.model, source.measured) if isinstance(source, ModelledStems) else (None, None)
+    source, first, batches, teaching = _open(model, trees, bark, measured, commercial_top, reading)
     plan, faults = make_plan(price_list, source, stump, kerf, first), read_defects(defects, price_list.names, first)
+    source = teaching.after if teaching else source
+    taper, extra = (source.model, source.measured) if isinstance(source, ModelledStems) else (None, None)
     methods = (method, *(other for other in METHODS if compare and other != method))
     outputs, coverage, totals = Outputs(first, sink, extra, faults), Coverage(), Counter[str]()
     summed = ["logs", *_log_columns(plan)]
@@ -143,11 +146,15 @@ def buck(
     cautions = outputs.cautions(
         *(say("{count:,} of {total:,} trees are not bucked: {reason}.", **each) for each in counts),
         *(coverage.cautions(taper) if taper else ()),
+        *(teaching.cautions() if teaching else ()),
         *species_cautions(plan.terms, +coverage.species),
         *product_cautions(price_list, possible, sums[0] > 0, method),
         *([_OF_ALL_VISITS] if len(visits) > 1 else ()),
     )
     notes = (*plan.notes(coverage.species), *(coverage.notes(taper) if taper else ()))
+    if teaching:
+        teaching = teaching.judged_on(outputs["rows"], _stems_of(outputs["rows"]))
+        notes = (*notes, *teaching.notes())
     if header := first.headers.get("count"):
         tally = say("Totals count each row for the stems in {header!r}. Its logs are those of one stem.", header=header)
         notes = (*notes, tally)
@@ -167,6 +174,7 @@ def buck(
         first.plan,
         price_list,
         source,
+        teaching,
         outputs["rows"],
         faults,
     )
@@ -179,18 +187,23 @@ def _open(
     measured: TableLike | None,
     commercial_top: float | None,
     reading: ReadKeywords,
-) -> tuple[Source, Trees | Stems, Iterator[tuple[Trees | Stems, pl.DataFrame]]]:
-    """The source of stems, the first batch as it was read, and every batch with its rows."""
+) -> tuple[Source, Trees | Stems, Iterator[tuple[Trees | Stems, pl.DataFrame]], Teaching | None]:
+    """The source of stems, the first batch as it was read, every batch with its rows, and what they teach the model."""
     if isinstance(model, str) and model == "measured":
         if measured is not None:
             raise OptionError(say("Measured profiles take no further measured diameters."))
         stems = read_stems(trees, optional=(*LIMITS, *CALLS), needs_height=False, **reading)
         profiles, rows = measured_stems(stems, bark)
         stems = replace(stems, table=rows)
-        return profiles, stems, iter([(stems, rows)])
+        return profiles, stems, iter([(stems, rows)]), None
     source = ModelledStems.of(open_taper(model), bark, commercial_top)
     optional, numeric = (*LIMITS, *TOPS, *CALLS, "count"), source.model.covariates
-    batches = stream_trees(trees, optional=optional, numeric=numeric, batch_rows=READ_ROWS, **reading)
+
+    def read_batches() -> Iterator[Trees]:
+        batches = stream_trees(trees, optional=optional, numeric=numeric, batch_rows=READ_ROWS, **reading)
+        return map(source.with_upper_columns, batches)
+
+    batches = read_batches()
     (first := next(batches)).require_one_row_a_tree(
         say(
             "To buck these stems as they were measured, give the word `measured` in place of the model. "
@@ -199,7 +212,13 @@ def _open(
     )
     require_heights(first, commercial_top)
     source = replace(source, measured=read_measured(measured, first))
-    return source, first, ((batch, source.rows_of(batch)) for batch in chain([first], batches))
+    rows, teaching = source.rows_of(first), None
+    if source.has_upper_diameters(rows):
+        second = list(islice(batches, 1))
+        teaching = teach(source, chain([rows], map(source.rows_of, chain(second, batches))))
+        if second:  # all diameters teach every tree, so a long file is read twice
+            batches = islice(read_batches(), 1, None)
+    return source, first, chain([(first, rows)], ((batch, source.rows_of(batch)) for batch in batches)), teaching
 
 
 class _Cut(NamedTuple):

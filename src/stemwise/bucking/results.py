@@ -1,6 +1,7 @@
 """What bucking gives back. Diameters are in cm, heights and lengths in m, and volumes in m3."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,8 @@ from stemwise.core.errors import DataError, did_you_mean
 from stemwise.core.messages import say, sentences
 from stemwise.core.results.glossary import BARK
 from stemwise.tables.plan import ReadingPlan
+from stemwise.taper.model import TaperModel
+from stemwise.taper.prediction.teaching import Teaching
 from stemwise.trees.side_rows import SideRows
 
 
@@ -68,12 +71,18 @@ class Bucking(Printable):
     reading_plan: ReadingPlan
     price_list: PriceList
     source: Source
+    teaching: Teaching | None
     _rows: pl.DataFrame
     _defects: SideRows | None
 
     @property
     def value(self) -> float:
         return self.values[self.method]
+
+    @property
+    def updated_model(self) -> TaperModel | None:
+        """The taper model as upper diameters have updated it, if there were any."""
+        return cast(TaperModel, self.teaching.after.model) if self.teaching and self.teaching.diameters else None
 
     @property
     def bark(self) -> str:

@@ -20,6 +20,7 @@ from stemwise.report.parts.page import reporting
 from stemwise.tables.formats.writing import Write, table_writer, write_table
 from stemwise.tables.plan import ReadingPlan
 
+UPDATED_MODEL = "updated_model.json"  # a taper model that upper diameters have updated
 Content = str | bytes | pl.DataFrame | SavedModel | ReadingPlan | None
 
 

@@ -23,13 +23,15 @@ BATCH_ROWS = 100_000
 class Predictions(NamedTuple):
     """Some rows with their predictions. `lines` say how they were read and what was worked out.
 
-    `shown` are the columns to preview, and `note` is the column of row notes to count.
+    `shown` are the columns to preview, and `note` is the column of row notes to count. `updated` is the model that
+    predicted, if the table taught it something.
     """
 
     table: pl.DataFrame
     lines: Sequence[str]
     shown: Sequence[str]
     note: str | None = None
+    updated: "Model | None" = None
 
     @classmethod
     def of(cls, table: pl.DataFrame, lines: Sequence[str], shown: Collection[str], note: str | None = None) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,8 @@ from stemwise.ready_made.general import general_model
 from stemwise.taper.geometry.stems import StemBatch, merged
 from stemwise.taper.model import TaperModel
 from stemwise.taper.stem_shape import StemShape
+from stemwise.taper.updating.diameters import Outcome, UpperDiameters
+from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import TreeBatch
 from stemwise.trees.species import FirstThatKnows
 
@@ -99,6 +101,22 @@ class JoinedModel(TaperModel):
             return self
         name, last = list(self.models.items())[-1]
         return joined_model({**self.models, name: last.for_any_species()})
+
+    def updated_by(self, diameters: UpperDiameters) -> tuple[TaperModel, Outcome]:
+        """Each model learns from the trees that it serves."""
+        models, contradictions = dict(self.models), list[tuple[str, float]]()
+        counts, is_wild = np.zeros((2, len(diameters)), bool)
+        for number, places, species in cast(FirstThatKnows, self.known).split(diameters.trees.species):
+            name, own = list(models)[number], diameters.take(places)
+            models[name], outcome = models[name].updated_by(replace(own, trees=replace(own.trees, species=species)))
+            counts[places], is_wild[places] = outcome.counts, outcome.is_wild
+            contradictions += outcome.contradictions
+        return joined_model(models), Outcome(counts, is_wild, tuple(contradictions))
+
+    def with_update(self, update: FormUpdate) -> TaperModel:
+        """It is the first model's."""
+        name, first = next(iter(self.models.items()))
+        return joined_model({**self.models, name: first.with_update(update)})
 
     def summary(self) -> list[Block]:
         lead = say("Taper models {names}. The first that knows a species serves it.", names=list(self.models))

@@ -18,6 +18,7 @@ from stemwise.core.units import MONEY, Size, Unit, shown
 from stemwise.report.parts.accounts import first_rows_note, input_section, left_out_blocks
 from stemwise.report.parts.figures import PALETTE, axis, literal, new_figure
 from stemwise.report.parts.page import Section, render_report
+from stemwise.report.upper_diameters import upper_diameter_sections
 
 STEMS_DRAWN = 5
 UNDER_LOGS = say("Under each log: length ({length}) and top diameter ({top})", length=Unit("m"), top=Unit("cm"))
@@ -39,6 +40,7 @@ def bucking_report(result: Bucking) -> str:
     sections = [
         Section(say("Logs and value"), [*left_out, *result_blocks(result)]),
         Section(say("Bucked stems"), [Picture(partial(stems_figure, sample_stems(result)), caption, "stems")]),
+        *upper_diameter_sections(result.teaching),
         Section(say("Where the wood goes"), [Table.of(parts, caption=wood, part=Quantity(say("Part")))]),
         Section(say("The price list"), [price_table(result.price_list)]),
         input_section(result.reading, result.accounting, result.set_aside),

@@ -75,7 +75,9 @@ class Models:
         return [each for each in self.equations if name in each.needs]
 
     def used(self, read: Trees) -> Trees:
-        return read.using(zone_header(read.table, self.stems.model.known.zone)) if self.stems else read
+        if not self.stems:
+            return read
+        return self.stems.with_upper_columns(read).using(zone_header(read.table, self.stems.model.known.zone))
 
     def rows_of(self, read: Trees) -> pl.DataFrame:
         """`standing_rows`, with the models' further inputs packed apart."""
@@ -116,13 +118,13 @@ class Models:
             if amount.dead_label and "status" in first.table:
                 yield EquationYields(each, seed, "dead")
 
-    def preface(self, species: Sequence[str | None], first: Trees) -> Iterator[str]:
+    def preface(self, species: Sequence[str | None], first: Trees, is_updated: bool) -> Iterator[str]:
         """What to say first. A number is a US species code only under that inventory's own header."""
-        if not (self.is_default and self.stems):
+        if not (self.is_default and self.stems) or is_updated:
             return
         yield say(
             "No taper model was given, so volumes are by the general model, which is not fitted to your species. "
-            "For a closer figure, fell a few trees and give their model with {option}.",
+            "For a closer figure, measure upper diameters, or fell a few trees and give their model with {option}.",
             option=Option("taper"),
         )
         has_us_codes = header_key(first.headers.get("species", "")) == "spcd"

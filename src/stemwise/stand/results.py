@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
-from stemwise.core.arrays import FloatArray
 from stemwise.core.blocks.kinds import Block, Cautions, Table
 from stemwise.core.blocks.printable import Printable
 from stemwise.core.errors import OptionError, require_choice
@@ -18,12 +17,14 @@ from stemwise.stand.change.matching import TreeMatcher
 from stemwise.stand.change.tables import change_table, visits_table
 from stemwise.stand.design.sampling import Design
 from stemwise.stand.estimation.estimates import KEYS, Estimator
-from stemwise.stand.estimation.planning import margins
+from stemwise.stand.estimation.planning import TrialStems, advice, margins
 from stemwise.stand.estimation.units import stands_of
 from stemwise.stand.named_yields import VOLUME
 from stemwise.stand.stem_volumes import StemVolumes
 from stemwise.stand.yields import COUNTS, NOT_SHOWN, OF_THE_DEAD, STEMS_WITH_DBH, Variable
 from stemwise.tables.plan import ReadingPlan
+from stemwise.taper.model import TaperModel
+from stemwise.taper.prediction.teaching import Teaching
 from stemwise.trees.sections import AREA_PER_SQUARED_CM
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ class Inventory(Printable):
     yields: StemVolumes | None
     _estimator: Estimator
     _matcher: TreeMatcher | None  # None unless the trees can be followed
-    _felling: FloatArray | None
+    teaching: Teaching | None  # what any upper diameters taught the taper model
+    _trial_stems: TrialStems | None
     _has_trees: bool
 
     @cached_property
@@ -106,6 +108,11 @@ class Inventory(Printable):
         """The label of the visit that the totals are for, or None if they are for each plot's latest."""
         calendar = self._estimator.layout.calendar
         return None if calendar.picked is None else calendar.labels[calendar.picked]
+
+    @property
+    def updated_model(self) -> TaperModel | None:
+        """The taper model as upper diameters have updated it, if there were any."""
+        return cast(TaperModel, self.teaching.after.model) if self.teaching and self.teaching.diameters else None
 
     @property
     def level(self) -> float:
@@ -214,7 +221,25 @@ class Inventory(Printable):
         [0, 5, 10, 20]
         """
         require_choice(say("variable"), "volume", self.totals["variable"].to_list())
-        return margins(self._estimator, self._felling)
+        return margins(self._estimator, self._trial_stems)
+
+    def advice(self) -> pl.DataFrame:
+        """What to measure next: the whole margin of the volume with so many `more` of each thing to `measure`.
+
+        Those are "upper_diameters", "heights", "felled_trees" and "plots", each on its own. Upper diameters are taken
+        at the best `height_share` of the tree, on trees from `dbh_low` to `dbh_high` [cm].
+
+        Examples
+        --------
+        >>> sw.inventory(sw.example_plots()).advice().filter(measure="upper_diameters")["more"].to_list()
+        [10, 20, 50]
+        """
+        require_choice(say("variable"), "volume", self.totals["variable"].to_list())
+        return self._advice
+
+    @cached_property
+    def _advice(self) -> pl.DataFrame:
+        return declare(advice(self._estimator, self._trial_stems))
 
     def summary(self) -> list[Block]:
         totals = Table.of(self.totals, "variable", "per_ha", "sampling_se", "model_se", "low", "high", "total")

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack
+from itertools import chain
+from typing import Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from stemwise.core.blocks.kinds import Block, Cautions, Table
 from stemwise.core.errors import DataError, OptionError, require_choice, warn
 from stemwise.core.messages import say
 from stemwise.core.parallel import stream_tasks
+from stemwise.core.records import Record
 from stemwise.core.results.glossary import BARK, GLOSSARY
 from stemwise.core.units import Size
 from stemwise.formula.listing import Listing
@@ -29,9 +31,14 @@ from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction import queries
 from stemwise.taper.prediction.requests import Measured, Request
 from stemwise.taper.prediction.standing_stems import ModelledStems
-from stemwise.taper.prediction.tables import predict_table, table_request, what_is_predicted
+from stemwise.taper.prediction.tables import predicted_rows, table_request, what_is_predicted
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.tracing.listing import taper_listing
+from stemwise.taper.updating.diameters import Outcome, UpperDiameters
+from stemwise.taper.updating.learning import next_update
+from stemwise.taper.updating.naming import UpdatedNaming
+from stemwise.taper.updating.shape import UpdatedShape, own_or_borrowed
+from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import POOLED, TreeBatch
 from stemwise.trees.measured import MEASURED_COLUMNS
 from stemwise.trees.species import Naming
@@ -248,7 +255,7 @@ class TaperModel(Model, kind="taper_model"):
         rows : path or data frame
             `dbh` [cm], `height` and `h` [m], and the species and covariates that the model needs.
         measured : path or data frame, optional
-            Extra diameters: `tree`, `h` [m], `d` or `d_ub` [cm], and optionally `error`, their SD [cm].
+            Upper diameters, which update the model as in `updated`, and calibrate their own trees.
         bark : {"over", "under"}, optional
         **reading
             See `ReadKeywords`.
@@ -264,8 +271,8 @@ class TaperModel(Model, kind="taper_model"):
         >>> cone.predict({"dbh": [30], "height": [21.3], "h": [11.3]}).round(1).tolist()
         [15.0]
         """
-        request = table_request(self, rows, measured, "h", **reading)[2]
-        return request.answer_or_warn(queries.diameter, self.shape, bark=bark)[0]
+        asked = table_request(self, rows, measured, "h", **reading).having_warned()
+        return asked.request.answer_or_warn(queries.diameter, asked.model.shape, bark=bark)[0]
 
     def interval(
         self, table: TableLike, measured: TableLike | None = None,
@@ -290,11 +297,10 @@ class TaperModel(Model, kind="taper_model"):
         >>> stems = sw.example_stems(20)
         >>> d, low, high = sw.fit_taper(stems, "ormerod_1973").interval(stems.table)
         """
-        _, rows, request = table_request(self, table, measured, "h", **reading)
-        request = replace(request, arguments={**request.arguments, "height_sd": height_sds(rows)})
-        return Interval(
-            *request.answer_or_warn(queries.diameter_interval, self.shape, bark=bark, level=level, of="tree")
-        )
+        asked = table_request(self, table, measured, "h", **reading).having_warned()
+        request = replace(asked.request, arguments={**asked.request.arguments, "height_sd": height_sds(asked.rows)})
+        compute, shape = queries.diameter_interval, asked.model.shape
+        return Interval(*request.answer_or_warn(compute, shape, bark=bark, level=level, of="tree"))
 
     def prediction_batches(
         self, table: TableLike, *, level: float = 0.95, intervals: bool = True, measured: TableLike | None = None,
@@ -304,9 +310,13 @@ class TaperModel(Model, kind="taper_model"):
     ) -> Iterator[Predictions]:  # fmt: skip
         """The rows with diameters [cm] where they have `h`, and otherwise volumes [m3]; see `predict_table`."""
         reading, (measured,) = open_side_tables(reading, measured)
-        if measured is None:
-            batches = stream_trees(table, optional=ABOUT_A_STEM, batch_rows=BATCH_ROWS, **reading)
-        else:  # read whole, so that a measurement which matches no tree is noticed
+        batches = stream_trees(table, optional=ABOUT_A_STEM, batch_rows=BATCH_ROWS, **reading)
+        first = next(batches)
+        if measured is None and ModelledStems.of(self, None).with_upper_columns(first) is first:
+            batches = chain([first], batches)
+        elif next(batches, None) is None:
+            batches = iter([first])
+        else:  # read whole, since all upper diameters teach every tree
             batches = iter([read_trees(table, optional=ABOUT_A_STEM, **reading)])
         asked: dict[str, Any] = {
             "bark": self.shape.side(bark),
@@ -319,7 +329,51 @@ class TaperModel(Model, kind="taper_model"):
 
     def trees_of(self, table: TableLike, measured: TableLike | None = None) -> TreeBatch:
         """A table's rows as the trees that `shape` takes, once those with `tree_faults` are left out."""
-        return table_request(self, table, measured)[2].trees
+        return table_request(self, table, measured, updates=False).request.trees
+
+    def updated(
+        self, trees: TableLike, measured: TableLike | None = None, **reading: Unpack[ReadKeywords]
+    ) -> "TaperModel":
+        """This model with its mean stem, and the error of that, updated by upper diameters on standing trees.
+
+        It is the Bayesian update of a linear mixed model, with effects for species, plots and trees.
+
+        Parameters
+        ----------
+        trees : path or data frame
+            `dbh` [cm] and `height` [m], perhaps with `plot` and `species`. It may have the diameters, as `d6` or `d7`
+            [cm], as `du` [cm] at `hu` [m], or as `form_class`; and their SD, `upper_error` [cm].
+        measured : path or data frame, optional
+            Further diameters: `tree`, `h` [m], `d` or `d_ub` [cm], and optionally `error`, their SD [cm].
+        **reading
+            See `ReadKeywords`.
+
+        Examples
+        --------
+        >>> stout = {"dbh": [30, 34, 41], "height": [20, 22, 24], "d6": [22.0, 25.5, 31.0]}
+        >>> general = sw.built_in("general")
+        >>> bool(general.updated(stout).volume(30, 20) < general.volume(30, 20))
+        True
+        """
+        asked = table_request(self, trees, measured, **reading).having_warned()
+        if not (asked.teaching.diameters or asked.teaching.known):
+            hint = say("Give them as d6, d7, du beside hu, or in a table of measured diameters.")
+            raise DataError(say("There are no upper diameters on live trees that have a dbh and a height."), hint=hint)
+        return cast(TaperModel, asked.model)
+
+    def updated_by(self, diameters: UpperDiameters) -> "tuple[TaperModel, Outcome]":
+        """`updated`, from diameters that were read and checked, and with what became of them."""
+        before, earlier = self._before_updates()
+        update, outcome = next_update(before.name, before.shape, earlier, diameters)
+        if outcome.counts.any():
+            return before.with_update(update), outcome
+        return replace(self, shape=replace(self.shape, variation=own_or_borrowed(self.shape))), outcome
+
+    def with_update(self, update: FormUpdate) -> "TaperModel":
+        return _Updated(self, update).restored()
+
+    def _before_updates(self) -> "tuple[TaperModel, FormUpdate]":
+        return self, FormUpdate()
 
     def for_any_species(self) -> "TaperModel":
         """This model, giving the pooled form to a species that it does not know in place of an error.
@@ -404,14 +458,19 @@ class TaperModel(Model, kind="taper_model"):
     def _predictions(
         self, measured: TableLike | None, trees: Trees, commercial_top: float | None, **asked: Any
     ) -> Predictions:
-        lines = [*trees.reading, *limit_lines(trees), *ModelledStems.of(self, None).breast_height_lines(trees)]
+        stems = ModelledStems.of(self, None)
+        trees = stems.with_upper_columns(trees)
+        lines = [*trees.reading, *limit_lines(trees), *stems.breast_height_lines(trees)]
         if measured is not None:
             measured = read_beside(measured, trees, *MEASURED_COLUMNS)
             lines += measured.reading
+        request = table_request(self, trees, measured, commercial_top=commercial_top).having_warned()
+        lines += request.teaching.judged_on(request.rows).notes()
         lines.append(what_is_predicted("h" in trees.table, **asked))
-        table = predict_table(self, trees, measured, commercial_top=commercial_top, **asked)
+        table = predicted_rows(request, **asked)
         shown = ["dbh", "height", "h", *(name for name in table.columns if "predicted" in name), table.columns[-1]]
-        return Predictions.of(table, lines, shown, table.columns[-1])
+        updated = cast(TaperModel, request.model) if request.teaching.diameters else None
+        return Predictions.of(table, lines, shown, table.columns[-1])._replace(updated=updated)
 
     def _ask(
         self, compute: Callable[..., FloatArray], dbh: ArrayLike, height: ArrayLike, species: Species,
@@ -441,4 +500,59 @@ class TaperModel(Model, kind="taper_model"):
             self.source,
             self.held_out_rmse,
             self.known.is_for_all,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class UpdatedModel(TaperModel):
+    """It is saved as the model `before` and its `update`."""
+
+    before: TaperModel
+    update: FormUpdate
+
+    def for_any_species(self) -> TaperModel:
+        return self.before.for_any_species().with_update(self.update)
+
+    def summary(self) -> list[Block]:
+        return [*self.before.summary(), self.update.source]
+
+    def exercise(self) -> list[Any]:
+        covariates: dict[str, Any] = dict.fromkeys(self.covariates, 1.0)
+        limits = self.volume_interval(25, 20, [*self.update.added, "pooled"], **covariates)
+        return [*self.before.exercise(), *limits]
+
+    def listing(self) -> Listing:
+        self.before.listing()  # which may refuse
+        return super().listing()
+
+    def saved(self) -> Record:
+        return _Updated(self.before, self.update)
+
+    def _before_updates(self) -> tuple[TaperModel, FormUpdate]:
+        return self.before, self.update
+
+
+@dataclass(frozen=True, eq=False)
+class _Updated(Record, kind="updated_model"):
+    before: Record
+    update: FormUpdate
+
+    def restored(self) -> UpdatedModel:
+        before, update = cast(TaperModel, self.before), self.update
+        naming = UpdatedNaming.of(before.known, update.added)
+        return UpdatedModel(
+            f"{before.name}, updated",
+            UpdatedShape.of(before.shape, update),
+            naming.species,
+            before.covariates,
+            say(
+                "{source}, and {count:,} upper diameters",
+                source=before.source or before.name,
+                count=len(update.digests),
+            ),
+            before.cautions,
+            takes_any_species=before.takes_any_species or not before.species,
+            naming=naming,
+            before=before,
+            update=update,
         )

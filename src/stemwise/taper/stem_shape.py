@@ -15,7 +15,13 @@ from stemwise.taper.geometry.bark import Bark
 from stemwise.taper.geometry.extent import Extent
 from stemwise.taper.geometry.profile import Profile
 from stemwise.taper.geometry.stems import StemBatch, knot_heights, merged
-from stemwise.taper.uncertainty.calibration import FormEstimate, corrected, estimate_form, is_doubtful
+from stemwise.taper.uncertainty.calibration import (
+    FormEstimate,
+    corrected,
+    estimate_form,
+    expected_departure,
+    is_doubtful,
+)
 from stemwise.taper.uncertainty.variation import CORNERS, Variation, area_excess
 from stemwise.trees.batch import TreeBatch
 
@@ -50,7 +56,7 @@ class StemShape(Record, kind="stem_shape"):
         for places, cohort in trees.cohorts():
             if has_extra is not None and has_extra[places].any():
                 some = trees.take(chosen := places[has_extra[places]])
-                parts.append((chosen, self._departing(some, self.form_of(some).mean, bark, is_drawn=False)))
+                parts.append((chosen, self._departing(some, self.own_departure(some), bark, is_drawn=False)))
                 if not len(places := places[~has_extra[places]]):
                     continue
                 _, cohort = next(trees.take(places).cohorts())
@@ -65,7 +71,7 @@ class StemShape(Record, kind="stem_shape"):
         if self.required_variation().keeps_area:  # scatter adds cross-section, which the model's stem already has
             corners = self.uncalibrated(knot_heights(trees.height, self.breast_height)[CORNERS[:-1]], trees).T
             departure -= area_excess(corners, form.corner_variances())
-        departure += self.form_of(trees).mean - form.mean if trees.measured else 0
+        departure += self.own_departure(trees) - form.mean if trees.measured else 0
         return self._departing(trees, departure, bark)
 
     def drawn_mean_stems(self, trees: TreeBatch, seed: int, bark: str | None = None, sign: int = 1) -> StemBatch:
@@ -73,10 +79,13 @@ class StemShape(Record, kind="stem_shape"):
 
         `sign=-1` mirrors the draw, and 0 gives the stems that the draws scatter about.
         """
-        generator = np.random.default_rng(seed)
-        shift = self.required_variation().mean_departure(trees, generator)
-        drawn = replace(self, bark=self.bark and self.bark.shifted(sign * generator.standard_normal()))
-        return drawn._departing(trees, self.form_of(trees).mean + sign * shift, bark)
+        of_bark, shift = self.required_variation().drawn_errors(trees, np.random.default_rng(seed))
+        drawn = replace(self, bark=self.bark and self.bark.shifted(sign * of_bark))
+        return drawn._departing(trees, self.own_departure(trees) + sign * shift, bark)
+
+    def own_departure(self, trees: TreeBatch, mean_error: bool = True) -> FloatArray:
+        """How far each tree's extra diameters move its corners [cm]."""
+        return expected_departure(self.required_variation(), trees, self.uncalibrated, self.breast_height, mean_error)
 
     def form_of(self, trees: TreeBatch, mean_error: bool = True) -> FormEstimate:
         return estimate_form(self.required_variation(), trees, self.uncalibrated, self.breast_height, mean_error)
@@ -126,7 +135,8 @@ class StemShape(Record, kind="stem_shape"):
         return self.variation
 
     def _departing(self, trees: TreeBatch, departure: FloatArray, bark: str | None, is_drawn: bool = True) -> StemBatch:
-        stems = corrected(lambda h: self.uncalibrated(h, trees), trees.height, departure, self.breast_height, is_drawn)
+        knots = self.stems(replace(trees, measured=None)).at_knots(self.breast_height)
+        stems = corrected(knots, trees.height, departure, self.breast_height, is_drawn)
         return self._on_side(stems, trees, bark)
 
     def _on_side(self, stems: StemBatch, trees: Any, bark: str | None) -> StemBatch:

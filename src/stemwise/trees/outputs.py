@@ -17,6 +17,7 @@ from stemwise.tables.trees import Trees
 from stemwise.tables.wording import joined
 from stemwise.trees.side_rows import SideRows
 from stemwise.trees.standing import ABOUT_A_STEM, CALLS, limit_lines
+from stemwise.trees.upper_columns import UPPER
 
 Sink = Callable[[str, pl.DataFrame], None]
 STATUSES = {"live": say("live"), "dead": say("dead"), "missing": say("missing"), "broken": say("live and broken")}
@@ -105,7 +106,7 @@ def labels_of(rows: pl.DataFrame) -> list[str]:
 
 def carried(read: Trees) -> tuple[pl.DataFrame, set[str]]:
     """The rows without the reader's copies of columns that the user named otherwise, and the user's own columns."""
-    further = [name for name in (*ABOUT_A_STEM, *CALLS, *OF_A_DESIGN) if name in read.headers]
+    further = [name for name in (*ABOUT_A_STEM, *CALLS, *OF_A_DESIGN, *UPPER) if name in read.headers]
     rows = read.table.drop(name for name in further if read.headers[name] != name and read.headers[name] in read.table)
     if read.plan.has_status:
         rows = rows.drop(WHY_NOT_LIVE, strict=False)

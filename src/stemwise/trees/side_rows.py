@@ -9,7 +9,7 @@ from stemwise.tables.columns.schema import TREE_KEY, tree_key
 from stemwise.tables.stems import Stems
 from stemwise.tables.trees import Trees
 
-_GIVE_KEY = say("Give each tree its own label, or give its plot and stem in both tables.")
+_GIVE_KEY = say("Give each tree its own label, or give its plot, stem and visit in both tables.")
 
 
 class SideRows:

@@ -19,6 +19,7 @@ from stemwise.tables.wording import at_row
 from stemwise.trees.batch import TreeBatch
 from stemwise.trees.faults import Reasons
 from stemwise.trees.species import POOLED_NAME, Naming, labels_and_zones
+from stemwise.trees.upper_columns import UPPER, working_name
 
 LENDER = "lender"  # a working column: the labels, as a struct, of the tree whose dbh a counted tree was given
 LIMITS = ("commercial_height", "broken_height")
@@ -69,7 +70,9 @@ def standing_rows(read: Trees, covariates: Sequence[str] = (), zone: str = "") -
         broken = is_broken(rows)
         rows = rows.with_columns(height=pl.when(~broken).then("height"), broken_height=pl.when(broken).then("height"))
     zones = {"zone": as_labels(rows[header])} if (header := zone_header(rows, zone)) else {}
-    return rows.select((name for name in dict.fromkeys((*_STANDARD, *calls, *covariates)) if name in rows), **zones)
+    upper = {working_name(name): name for name in UPPER if name in read.headers}
+    names = [name for name in dict.fromkeys((*_STANDARD, *calls, *covariates)) if name in rows]
+    return rows.select(names, **zones, **upper)
 
 
 def zone_header(rows: pl.DataFrame, zone: str) -> str:

@@ -129,6 +129,17 @@ _TREES = {
     "stand_area": Quantity(say("Stand area"), "ha"),
     "area": Quantity(say("Area"), "ha"),
     "plots": Quantity(say("Plots")),
+    "measure": Quantity(
+        say("What to measure"),
+        words={
+            "upper_diameters": say("Upper diameters"),
+            "heights": say("Heights"),
+            "felled_trees": say("Felled trees"),
+            "plots": say("Plots"),
+        },
+    ),
+    "more": Quantity(say("How many more")),
+    "height_share": Quantity(say("At this share of the height"), spec=".0%"),
     "felled_trees": Quantity(say("More felled trees")),
     "visit": Quantity(say("Visit")),
     "from_visit": Quantity(say("From")),

@@ -3,7 +3,7 @@
 from stemwise.bucking.buck import buck
 from stemwise.jobs.options.applying import BuckOptions
 from stemwise.jobs.options.job import Outcome
-from stemwise.jobs.running import results_of
+from stemwise.jobs.running import UPDATED_MODEL, results_of
 from stemwise.ready_made.opening import open_taper
 from stemwise.report.bucking import bucking_report, result_blocks
 
@@ -15,4 +15,5 @@ def run(job: BuckOptions) -> Outcome:
         result = buck(stems, job.trees, compare=True, sink=results.sink, **job.keywords("any_species"), **job.reading)
         results.sink("products", result.products)
         results.write({"report.html": bucking_report(result), "reading.toml": result.reading_plan})
+        results.write({UPDATED_MODEL: result.updated_model})
     return Outcome([*result.reading, *result_blocks(result), results.told])

@@ -6,7 +6,7 @@ from stemwise.core.messages import say
 from stemwise.core.results.frames import quantities
 from stemwise.jobs.options.applying import InventoryOptions
 from stemwise.jobs.options.job import Outcome
-from stemwise.jobs.running import results_of
+from stemwise.jobs.running import UPDATED_MODEL, results_of
 from stemwise.report.inventory.report import inventory_report, result_blocks, workbook_sheets
 from stemwise.report.parts.workbook import workbook_bytes
 from stemwise.stand.design.sampling import check_target
@@ -29,7 +29,7 @@ def run(job: InventoryOptions) -> Outcome:
         report = inventory_report(result, job.target, job.trees.name)
         workbook = workbook_bytes(workbook_sheets(result, job.target))
         results.write({"report.html": report, "inventory.xlsx": workbook, "totals.csv": result.totals})
-        results.write({"reading.toml": result.reading_plan})
+        results.write({"reading.toml": result.reading_plan, UPDATED_MODEL: result.updated_model})
         remeasured = {"visits.csv": result.visits, "change.csv": result.change, "flagged.csv": result.flagged}
         results.write({name: table for name, table in remeasured.items() if len(table)})
     worded = quantities(result.accounting)["use"].worded

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import polars as pl
 
 from stemwise.core.blocks.kinds import Block, Cautions, Table
+from stemwise.core.files import output_file
 from stemwise.core.messages import say, say_count, sentences
 from stemwise.core.results.frames import for_file, quantities
 from stemwise.core.results.glossary import GLOSSARY, Quantity
 from stemwise.core.units import Unit
 from stemwise.jobs.options.applying import PredictOptions
 from stemwise.jobs.options.job import Outcome
+from stemwise.jobs.running import UPDATED_MODEL
 from stemwise.ready_made.equations import tree_equation
 from stemwise.ready_made.joined import JoinedModel
 from stemwise.ready_made.opening import open_model
@@ -27,8 +29,13 @@ def run(job: PredictOptions) -> Outcome:
     model.require_options(given)
     rows, notes, served, opening = 0, Counter[str](), Counter[str](), list[Block]()
     with table_writer(job.out, job.files) as write:
-        for frame, lines, shown, note in model.prediction_batches(job.table, **given, **job.reading):
+        for frame, lines, shown, note, updated in model.prediction_batches(job.table, **given, **job.reading):
             write(for_file(frame))
+            if updated:
+                path = job.out.with_name(f"{job.out.stem}_{UPDATED_MODEL}")
+                with output_file(path, job.files) as scratch:
+                    updated.save(scratch)
+                lines = [*lines, say("The updated model is saved as {path}.", path=str(path))]
             rows += len(frame)
             if note:
                 notes.update(dict(frame[note].drop_nulls().value_counts().sort(note).iter_rows()))

@@ -40,7 +40,9 @@ class Stems(Options, heading=say("Stems and logs")):
         BARK, say("Bark"), say("The side for results, and for products that name none. The default is the model's.")
     )
     measured: Path | None = option(
-        File(), say("Measured diameters"), say("To calibrate trees: tree, h, d or d_ub, and perhaps error (SD).")
+        File(),
+        say("Measured diameters"),
+        say("Upper diameters that update the model: tree, h, d or d_ub, and perhaps error (SD)."),
     )
     commercial_top: float | None = option(
         Measure("cm"),

@@ -136,7 +136,7 @@ class _UsShape(StemShape):
         if trees.measured is None or not (has_extra := trees.measured.count > 0).any():
             return self.profile.on(self.side(bark), trees.dbh, trees.height, trees.species)
         calibrated, plain = (trees.take(rows) for rows in (has_extra, ~has_extra))
-        parts = [(np.flatnonzero(has_extra), self._departing(calibrated, self.form_of(calibrated).mean, bark))]
+        parts = [(np.flatnonzero(has_extra), self._departing(calibrated, self.own_departure(calibrated), bark))]
         return merged(parts + ([(np.flatnonzero(~has_extra), self.stems(plain, bark))] if len(plain) else []))
 
 

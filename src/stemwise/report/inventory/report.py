@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from stemwise.core.blocks.kinds import Block, Cautions, Headline, Picture, Table
-from stemwise.core.messages import number, say
+from stemwise.core.messages import number, say, sentences
 from stemwise.core.results.glossary import AMOUNTS, GLOSSARY, Quantity
 from stemwise.core.units import Size, shown
 from stemwise.report.inventory.change import change_blocks, change_sections
 from stemwise.report.inventory.figures import classes_figure, errors_figure
 from stemwise.report.parts.accounts import first_rows_note, input_section, left_out_blocks
 from stemwise.report.parts.page import Section, provenance, render_report
+from stemwise.report.upper_diameters import upper_diameter_sections
 from stemwise.stand.results import Inventory
 
 _TITLES = {
@@ -63,6 +64,7 @@ def inventory_report(result: Inventory, target: float = 10.0, source: str = "") 
     sections = [
         Section(say("Totals"), [*result.preface, *left_out, *result_blocks(result, target, False), *notes]),
         *change_sections(result),
+        *upper_diameter_sections(result.teaching),
         Section(say("Where the error comes from"), _error_blocks(result, target)),
     ]
     for key in result.groupings:
@@ -111,7 +113,7 @@ def result_blocks(result: Inventory, target: float = 10.0, with_change: bool = T
         blocks += change_blocks(result)
     if plots["needed"].count():
         blocks.append(needed)
-    return [*blocks, *_felling_lines(result), Cautions(result.cautions)]
+    return [*blocks, *_advice_lines(result), Cautions(result.cautions)]
 
 
 def workbook_sheets(result: Inventory, target: float = 10.0) -> dict[str, Table]:
@@ -122,6 +124,8 @@ def workbook_sheets(result: Inventory, target: float = 10.0) -> dict[str, Table]
             sheets[title] = _stand_table(_without_repeats(result.by(*keys), result))
     remeasured = {say("Visits"): result.visits, say("Change"): result.change, say("Trees to check"): result.flagged}
     sheets |= {title: Table.of(table) for title, table in remeasured.items() if len(table)}
+    if len(advice := _advice(result)):
+        sheets[say("What to measure next")] = Table.of(advice)
     if len(margins := _margins(result)):
         sheets[say("Felling or more plots")] = Table.of(margins)
     sheets[say("Plots for {target:g}% error", target=target)] = Table.of(result.plots_needed(target))
@@ -136,17 +140,37 @@ def _margins(result: Inventory) -> pl.DataFrame:
     return result.margins().drop_nulls() if result.main == "volume" else pl.DataFrame()
 
 
-def _felling_lines(result: Inventory) -> list[str]:
-    margins = {(plots, felled): margin for plots, felled, margin in _margins(result).iter_rows()}
-    if ((plots := int(result.design.plots.sum())), 20) not in margins:
+def _advice(result: Inventory) -> pl.DataFrame:
+    return result.advice().drop_nulls("margin_percent") if result.main == "volume" else pl.DataFrame()
+
+
+def _advice_lines(result: Inventory) -> list[str]:
+    if not len(advice := _advice(result)):
         return []
-    line = say(
-        "Felling 5, 10 or 20 more trees would bring the margin of {now:.1f}% to {five:.1f}%, {ten:.1f}% or "
-        "{twenty:.1f}%. Twice the plots would bring it to {twice:.1f}%.",
-        now=margins[plots, 0], five=margins[plots, 5], ten=margins[plots, 10], twenty=margins[plots, 20],
-        twice=margins[2 * plots, 0],
-    )  # fmt: skip
-    return [line]
+    margins = {(row["measure"], row["more"]): row["margin_percent"] for row in advice.iter_rows(named=True)}
+    lines: list[str] = []
+    for row in advice.filter(measure="upper_diameters", more=20).iter_rows(named=True):
+        sizes = {"low": Size(row["dbh_low"], "cm"), "high": Size(row["dbh_high"], "cm")}
+        lines.append(
+            say(
+                "An upper diameter on 20 more standing trees would bring the margin to {margin:.1f}%. Take it at "
+                "{share:.0%} of the height, on trees of {low:.0f} to {high:.0f} in different plots.",
+                margin=row["margin_percent"], share=row["height_share"], **sizes,
+            )
+        )  # fmt: skip
+        lines.append(
+            say(
+                "Felling 5, 10 or 20 more trees would bring it to {five:.1f}%, {ten:.1f}% or {twenty:.1f}%.",
+                five=margins["felled_trees", 5], ten=margins["felled_trees", 10], twenty=margins["felled_trees", 20],
+            )
+        )  # fmt: skip
+    for more, margin in advice.filter(measure="heights").select("more", "margin_percent").iter_rows():
+        lines.append(
+            say("With {more:,} more heights, the margin would be about {margin:.1f}%.", more=more, margin=margin)
+        )
+    for margin in advice.filter(measure="plots")["margin_percent"]:
+        lines.append(say("With twice the plots, the margin would be {margin:.1f}%.", margin=margin))
+    return [sentences(*lines)]
 
 
 def _margins_table(margins: pl.DataFrame, level: float) -> Table:
@@ -206,9 +230,13 @@ def _error_blocks(result: Inventory, target: float) -> list[Block]:
         rows = pl.concat([rows, products.select(rows.columns)])
     shares = rows.filter(pl.col("per_ha") > 0).select("name", pl.col(r"^.*_se$") / pl.col("per_ha") * 100)
     caption = say(
-        "Standard errors. More plots lower the first, more heights the second, and more felled stems the third."
+        "Standard errors. More plots lower the first, more heights the second, and upper diameters or felled stems "
+        "the third."
     )
     blocks: list[Block] = [Picture(partial(errors_figure, shares), caption, "errors")] if len(shares) else []
+    if len(advice := _advice(result)):
+        caption = say("The margin of the volume after each further piece of field work, on its own.")
+        blocks.append(Table.of(advice, caption=caption))
     if len(margins := _margins(result)):
         blocks.append(_margins_table(margins, result.level))
     if result.design.is_stratified:

@@ -1,37 +1,95 @@
-"""How the margin of the total volume would fall with more plots, and with felled trees."""
+"""How the margin of the total volume would fall with more plots, heights, upper diameters and felled trees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
 
 import polars as pl
 
-from stemwise.core.arrays import FloatArray
 from stemwise.stand.estimation.estimates import Estimator
 from stemwise.stand.estimation.model_error import trial_weights
 from stemwise.stand.inputs import for_models
 from stemwise.stand.named_yields import VOLUME
-from stemwise.stand.stem_volumes import StemVolumes
-from stemwise.taper.uncertainty.felling import error_after_felling
+from stemwise.taper.prediction.standing_stems import ModelledStems
+from stemwise.taper.updating.planning import MeasuringPlan
 
-FELLED, TIMES_THE_PLOTS = (0, 5, 10, 20), (1, 2, 4)
-
-
-def felling_gains(stems: StemVolumes, trials: pl.DataFrame) -> FloatArray | None:
-    """The share of the taper model's variance that is left after each of `FELLED`."""
-    if stems.source.model.shape.variation is None or not len(trials):
-        return None
-    trees = stems.source.trees_of(for_models(trials))
-    errors = error_after_felling(stems.source.model.shape, trees, trial_weights(trials), FELLED)
-    now = errors[FELLED.index(0)]
-    return (errors / now) ** 2 if now > 0 else None
+FELLED, TIMES_THE_PLOTS, UPPER_DIAMETERS = (0, 5, 10, 20), (1, 2, 4), (10, 20, 50)
+_HEIGHT_SHARES = (0.2, 0.3, 0.4, 0.5)  # above half its height, the crown hides a stem
+_SIZES = ((0.05, 0.95), (0.25, 0.75), (0.05, 0.5), (0.5, 0.95))  # as shares of the volume, from the thinnest tree up
+_ADVICE = {
+    "measure": str,
+    "more": int,
+    **dict.fromkeys(("margin_percent", "height_share", "dbh_low", "dbh_high"), float),
+}
 
 
-def margins(estimator: Estimator, gains: FloatArray | None) -> pl.DataFrame:
-    """The error of the heights is left as it is. Without `gains`, no tree is felled."""
-    design, (sampled, height, taper) = estimator.design, estimator.forest_errors()
-    rows, volume = [], estimator.variables.index(VOLUME)
-    for times in TIMES_THE_PLOTS:
-        shrinks = design.with_plots(design.plots * times).variance_shares().sum()
-        shrinks /= design.variance_shares().sum() or 1
-        more = sampled._replace(variance=sampled.variance * shrinks, dof=(sampled.dof + 1) * times - 1)
-        for felled, gain in zip(FELLED, [1.0] if gains is None else gains):
-            [margin] = estimator.figures(more, height, taper._replace(value=taper.value * gain), 1)["margin_percent"]
-            rows.append((int(design.plots.sum() * times), felled, margin[volume]))
+@dataclass(frozen=True, eq=False)
+class TrialStems:
+    """An inventory's `trial_trees`, on which further measurements are tried."""
+
+    stems: ModelledStems
+    trials: pl.DataFrame
+
+    @classmethod
+    def of(cls, stems: ModelledStems, trials: pl.DataFrame) -> Self | None:
+        return cls(stems, trials) if stems.model.shape.variation and len(trials) else None
+
+    @cached_property
+    def plan(self) -> MeasuringPlan:
+        trees = self.stems.trees_of(for_models(self.trials), calibrated=False)
+        return MeasuringPlan(self.stems.model.shape, trees, self.trials["species"], trial_weights(self.trials))
+
+    def share_left(self, error: float) -> float:
+        """Of the taper model's variance, when its relative error has fallen to this."""
+        return min((error / self.plan.after_felling(0)) ** 2, 1)
+
+
+def margins(estimator: Estimator, stems: TrialStems | None) -> pl.DataFrame:
+    """The error of the heights is left as it is. Without `stems`, no tree is felled."""
+    left = {count: stems.share_left(stems.plan.after_felling(count)) for count in FELLED} if stems else {0: 1.0}
+    plots = int(estimator.design.plots.sum())
+    rows = [
+        (plots * times, felled, _margin(estimator, times, taper_left=share))
+        for times, (felled, share) in product(TIMES_THE_PLOTS, left.items())
+    ]
     return pl.DataFrame(rows, ["plots", "felled_trees", "margin_percent"], orient="row").fill_nan(None)
+
+
+def advice(estimator: Estimator, stems: TrialStems | None) -> pl.DataFrame:
+    rows = list(_upper_diameters(estimator, stems)) if stems else []
+    unknown, measured = estimator.layout.gaps, estimator.layout.trees - estimator.layout.gaps
+    if more := min(unknown, measured):
+        # A curve's variance falls as 1 over the measured heights, less 1 over all.
+        left = (1 / (measured + more) - 1 / (measured + unknown)) / (1 / measured - 1 / (measured + unknown))
+        rows.append({"measure": "heights", "more": more, "margin_percent": _margin(estimator, height_left=left)})
+    if stems:
+        for count in FELLED[1:]:
+            margin = _margin(estimator, taper_left=stems.share_left(stems.plan.after_felling(count)))
+            rows.append({"measure": "felled_trees", "more": count, "margin_percent": margin})
+    rows.append(
+        {"measure": "plots", "more": int(estimator.design.plots.sum()), "margin_percent": _margin(estimator, 2)}
+    )
+    return pl.DataFrame(rows, _ADVICE).fill_nan(None)
+
+
+def _upper_diameters(estimator: Estimator, stems: TrialStems) -> Iterator[dict[str, Any]]:
+    plan, usual = stems.plan, UPPER_DIAMETERS[1]
+    share, sizes = min(product(_HEIGHT_SHARES, _SIZES), key=lambda choice: plan.after_diameters(usual, *choice))
+    low, high = plan.dbh_at(sizes)
+    for count in UPPER_DIAMETERS:
+        margin = _margin(estimator, taper_left=stems.share_left(plan.after_diameters(count, share, sizes)))
+        best = {"height_share": share, "dbh_low": low, "dbh_high": high}
+        yield {"measure": "upper_diameters", "more": count, "margin_percent": margin, **best}
+
+
+def _margin(estimator: Estimator, times_the_plots: int = 1, height_left: float = 1, taper_left: float = 1) -> float:
+    """Of the volume, in percent, with these shares left of the models' variances."""
+    design, (sampled, height, taper) = estimator.design, estimator.forest_errors()
+    shrinks = design.with_plots(design.plots * times_the_plots).variance_shares().sum()
+    shrinks /= design.variance_shares().sum() or 1
+    sampled = sampled._replace(variance=sampled.variance * shrinks, dof=(sampled.dof + 1) * times_the_plots - 1)
+    height, taper = height._replace(value=height.value * height_left), taper._replace(value=taper.value * taper_left)
+    [margin] = estimator.figures(sampled, height, taper, 1)["margin_percent"]
+    return float(margin[estimator.variables.index(VOLUME)])

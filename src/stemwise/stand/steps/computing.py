@@ -15,6 +15,7 @@ from stemwise.stand.change.matching import TreeMatcher, cut_between_visits
 from stemwise.stand.contributions import Contributor
 from stemwise.stand.design.other_rows import every_row
 from stemwise.stand.estimation.estimates import Estimator
+from stemwise.stand.inputs import for_models
 from stemwise.stand.models import Models
 from stemwise.stand.named_yields import named_yields
 from stemwise.stand.plot_volumes import PlotVolumes
@@ -23,9 +24,12 @@ from stemwise.stand.steps.reading import Cruise
 from stemwise.stand.steps.request import Request
 from stemwise.stand.unsized import UnsizedStems, without_means
 from stemwise.stand.yields import DiameterClasses, Variable
+from stemwise.taper.prediction.standing_stems import ModelledStems
+from stemwise.taper.prediction.teaching import Teaching, teach
 from stemwise.trees.batch import tasks_of
 from stemwise.trees.measured import read_measured
 from stemwise.trees.outputs import Outputs, Sink, labels_of
+from stemwise.trees.upper_columns import UPPER
 
 if TYPE_CHECKING:
     from stemwise.height.mixed.filler import HeightFiller
@@ -47,6 +51,7 @@ class Computed:
     heights: Heights
     density: WoodDensity | None
     stems: StemVolumes | None
+    teaching: Teaching | None
     accumulator: Accumulator
     estimator: Estimator
     outputs: Outputs
@@ -58,6 +63,9 @@ def compute(cruise: Cruise, request: Request, sink: Sink | None) -> Computed:
     if models.needing("wood_density"):
         density = WoodDensity.of(request.wood_density).settled(cruise.file.rows())
     stems = _stems(cruise, models, request)
+    teaching = _teaching(cruise, stems.source, heights.filler) if stems else None
+    if stems and teaching:
+        stems = replace(stems, source=teaching.after)
     draws = int(np.clip(_HEIGHTS_TO_DRAW // max(cruise.every_visit.gaps, 1), _FEWEST_DRAWS, _MOST_DRAWS))
     contributor = Contributor(
         yields=named_yields(stems, list(models.equation_yields(request.seed, first))),
@@ -91,7 +99,13 @@ def compute(cruise: Cruise, request: Request, sink: Sink | None) -> Computed:
         level=request.level,
     )
     return Computed(
-        heights=heights, density=density, stems=stems, accumulator=accumulator, estimator=estimator, outputs=outputs
+        heights=heights,
+        density=density,
+        stems=stems,
+        teaching=teaching,
+        accumulator=accumulator,
+        estimator=estimator,
+        outputs=outputs,
     )
 
 
@@ -143,6 +157,19 @@ def _stems(cruise: Cruise, models: Models, request: Request) -> StemVolumes | No
 
     trees = cruise.every_visit.trees
     return LogYields.of(stems, first, trees, cruise.products, request.method, request.kerf, cruise.defects)
+
+
+def _teaching(cruise: Cruise, stems: ModelledStems, filler: "HeightFiller | None") -> Teaching | None:
+    """The diameters of every visit teach one model, which serves them all."""
+
+    def completed(rows: pl.DataFrame) -> pl.DataFrame:
+        if filler:
+            rows = filler.fill(rows).with_columns(height_sd=pl.coalesce("height_sd", rows["height_sd"]))
+        return for_models(rows)
+
+    if stems.measured is None and not cruise.file.first.headers.keys() & set(UPPER):
+        return None
+    return teach(stems, cruise.file.rows(), completed)
 
 
 def _heights(cruise: Cruise, seed: int) -> Heights:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from stemwise.core.arrays import FloatArray
 from stemwise.core.messages import say
 from stemwise.stand.accumulator import YieldAccount
 from stemwise.stand.contributions import GIVEN_A_SIZE
-from stemwise.stand.estimation.planning import felling_gains
+from stemwise.stand.estimation.model_error import trial_weights
+from stemwise.stand.estimation.planning import TrialStems
+from stemwise.stand.inputs import for_models
 from stemwise.stand.named_yields import TAPER_VOLUME
 from stemwise.stand.plot_volumes import PlotVolumes
 from stemwise.stand.results import Inventory
@@ -21,7 +22,13 @@ def describe(cruise: Cruise, computed: Computed) -> Inventory:
     reading = outputs.reading()
     if stems and stems.plan:
         reading = (*reading, stems.plan.products.reading)
-    preface = tuple(computed.heights.models.preface(cruise.layout.species, cruise.file.first))
+    teaching = computed.teaching
+    is_updated = bool(teaching and teaching.diameters)
+    preface = tuple(computed.heights.models.preface(cruise.layout.species, cruise.file.first, is_updated))
+    if teaching:
+        trials = _account_of_stems(computed).trials
+        teaching = teaching.judged_on(for_models(trials), trial_weights(trials))
+        preface += tuple(teaching.notes())
     trees = outputs["trees"]
     return Inventory(
         trees=trees,
@@ -36,7 +43,8 @@ def describe(cruise: Cruise, computed: Computed) -> Inventory:
         yields=stems,
         _estimator=computed.estimator,
         _matcher=matcher if matcher and matcher.follows else None,
-        _felling=_felling_gains(computed),
+        teaching=teaching,
+        _trial_stems=_trial_stems(computed),
         _has_trees=not isinstance(cruise.models, PlotVolumes),
     )
 
@@ -79,17 +87,18 @@ def _cautions(cruise: Cruise, computed: Computed) -> Iterator[str]:
         made = [name for name in stems.products if totals.of(Variable("logs", name))[is_counted].any()]
         yield from account.coverage.cautions(model, has_errors=model.shape.variation is not None)
         yield from stems.cautions(+account.coverage.species, account.possible, made)
+        yield from computed.teaching.cautions() if computed.teaching else ()
         yield from stems.source.breast_height_lines(first)
     yield from height_cautions(computed.heights.filler, first)
     yield from design_cautions(cruise.layout, cruise.design, cruise.units)
 
 
-def _felling_gains(computed: Computed) -> FloatArray | None:
-    """Felled trees improve the taper model, so they matter only where that gives the volume."""
+def _trial_stems(computed: Computed) -> TrialStems | None:
+    """Felled trees and upper diameters improve the taper model, so they matter only where that gives the volume."""
     if computed.stems is None:
         return None
     account = _account_of_stems(computed)
-    return None if account.yields.main == TAPER_VOLUME else felling_gains(computed.stems, account.trials)
+    return None if account.yields.main == TAPER_VOLUME else TrialStems.of(computed.stems.source, account.trials)
 
 
 def _account_of_stems(computed: Computed) -> YieldAccount:

@@ -90,6 +90,10 @@ FURTHER = {
     **dict.fromkeys(("commercial_height", "broken_height", "actual_height"), replace(_ON_STEM, zero_is_empty=True)),
     **dict.fromkeys(("height_sd", "dominant_height", "bottom", "top"), _ON_STEM),
     **dict.fromkeys(("commercial_top", "commercial_top_ub"), Column("cm", 500, ("dbh",), zero_is_empty=True)),
+    **dict.fromkeys(("d6", "d7", "du"), replace(_DIAMETER, zero_is_empty=True)),  # at 6 m, at 7 m, and at `hu`
+    "hu": replace(_ON_STEM, family="heights", zero_is_empty=True),
+    "upper_error": Column("cm", 100, ("d6", "d7", "du")),
+    "form_class": Column(largest=150, zero_is_empty=True),
     "dominant_dbh": Column("cm", MAX_DBH, ("dbh",)),
     "stocking": Column("ha", 1e9, ("dbh",), ratio="1/ha"),
     "basal_area": Column("ha", 1e9, ("dbh",), ratio="m2/ha"),

@@ -66,6 +66,10 @@ class StemBatch:
         """These stems with each diameter multiplied by a smooth `factor(h)`."""
         raise NotImplementedError
 
+    def at_knots(self, breast_height: float) -> FloatArray:
+        """Diameters [cm] at `knot_heights`."""
+        return self.diameter(knot_heights(self.height, breast_height))
+
     def volume(self, bottom: FloatArray | float, top: FloatArray | float) -> FloatArray:
         """Volume [m3] between two heights [m], and 0 where `top` is the lower."""
         bottom = np.minimum(bottom, top := np.minimum(top, self.height))
@@ -174,6 +178,9 @@ class KnotStems(TabulatedStems):
         length = share * np.diff(_WAY_UP)[section] * part
         return self._below_knots[section, trees] + frustum(foot, foot + share * (head - foot), length)
 
+    def at_knots(self, breast_height: float) -> FloatArray:
+        return self.diameters if breast_height == self.breast_height else super().at_knots(breast_height)
+
     def times(self, factor: Callable[[FloatArray], FloatArray]) -> "KnotStems":
         diameters = accumulate(np.minimum, self.diameters * factor(self.heights))
         return KnotStems(self.height, self.breast_height, diameters)
@@ -224,6 +231,12 @@ class MergedStems(StemBatch):
 
     def height_at(self, diameter: FloatArray | float, start: FloatArray | float = STUMP) -> FloatArray:
         return self._gather("height_at", diameter, start)
+
+    def at_knots(self, breast_height: float) -> FloatArray:
+        diameters = np.empty((KNOTS, len(self.height)))
+        for places, part in self.parts:
+            diameters[:, places] = part.at_knots(breast_height)
+        return diameters
 
     def _gather(self, method: str, *arguments: FloatArray | float) -> FloatArray:
         *arrays, _ = np.broadcast_arrays(*arguments, self.height)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from stemwise.core.arrays import BoolArray
-from stemwise.core.errors import DataError, OptionError, warn
-from stemwise.core.messages import AnyOf, say
+from stemwise.core.errors import DataError, OptionError
+from stemwise.core.messages import say
 from stemwise.core.results.glossary import BARK
 from stemwise.core.units import Size
 from stemwise.tables.trees import Trees
@@ -17,12 +17,14 @@ from stemwise.taper.geometry.stems import StemBatch
 from stemwise.taper.prediction.total_heights import with_total_heights
 from stemwise.taper.sample import DIAMETER_COLUMN
 from stemwise.taper.stem_shape import StemShape
+from stemwise.taper.updating.diameters import Outcome, UpperDiameters
 from stemwise.trees.batch import Measurements, TreeBatch
 from stemwise.trees.faults import Reasons, faultless, tree_faults
-from stemwise.trees.measured import checked_measurements
+from stemwise.trees.measured import is_impossible
 from stemwise.trees.side_rows import SideRows
 from stemwise.trees.species import Naming
 from stemwise.trees.standing import TreeModel, not_live, numbers, standing_rows, tree_batch, unknown_tops
+from stemwise.trees.upper_columns import has_upper_columns, upper_rows, with_upper_columns
 
 SERVED_BY = "taper_model"  # the column that names each tree's model, where there are several
 
@@ -38,6 +40,7 @@ class Taper(TreeModel, Protocol):
     def naming(self) -> Naming | None: ...
     @property
     def shape(self) -> StemShape: ...
+    def updated_by(self, diameters: UpperDiameters) -> "tuple[Taper, Outcome]": ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +91,45 @@ class ModelledStems:
         given = pl.col("species") if "species" in rows else pl.lit(None, pl.String)
         return rows.with_columns(species=given.fill_null(self.model.species[0]))
 
-    def trees_of(self, rows: pl.DataFrame, wanted: BoolArray | bool = True) -> TreeBatch:
-        """A tree for each of `standing_rows`, whatever its faults."""
-        trees = tree_batch(rows, self.model, wanted)
-        return replace(trees, measured=self._measurements(self.measured, rows, trees)) if self.measured else trees
+    def with_upper_columns(self, read: Trees) -> Trees:
+        """With those of its columns of upper diameters that the model can use."""
+        return with_upper_columns(read, self.sides) if self.model.shape.profile.is_solid else read
 
-    def usable(self, rows: pl.DataFrame) -> Usable:
+    def trees_of(self, rows: pl.DataFrame, wanted: BoolArray | bool = True, calibrated: bool = True) -> TreeBatch:
+        """A tree for each of `standing_rows`, whatever its faults, and with its upper diameters if `calibrated`."""
+        trees = tree_batch(rows, self.model, wanted)
+        if not (calibrated and self.has_upper_diameters(rows)):
+            return trees
+        return replace(trees, measured=self._measurements(rows, trees))
+
+    def has_upper_diameters(self, rows: pl.DataFrame) -> bool:
+        return self.measured is not None or has_upper_columns(rows)
+
+    def upper_diameters(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Those of the `measured` table and of the rows' own columns, as `upper_rows` gives them."""
+        found = list(upper_rows(rows))
+        if self.measured:
+            matched, sides = self.measured.matched(rows), self.sides
+            if not (names := [DIAMETER_COLUMN[side] for side in sides if DIAMETER_COLUMN[side] in matched]):
+                wanted = {"side": BARK[sides[0]], "name": DIAMETER_COLUMN[sides[0]]}
+                raise DataError(say("The measured diameters must be {side}, in a column {name!r}.", **wanted))
+            found.append(
+                matched.select(
+                    "place",
+                    pl.col("row").cast(pl.Int64),
+                    column=pl.lit("measured"),
+                    h="h",
+                    d=pl.coalesce(names),
+                    is_under=pl.col("d").is_null() if "d" in names else True,
+                    error=pl.coalesce("^error$", 0.0),
+                )
+            )
+        return pl.concat(found)
+
+    def usable(self, rows: pl.DataFrame, calibrated: bool = True) -> Usable:
         """The live trees that have no fault."""
         shape, faults = self.model.shape, not_live(rows)
-        trees = self.trees_of(rows, faultless(faults, len(rows)))
+        trees = self.trees_of(rows, faultless(faults, len(rows)), calibrated)
         faults = {**faults, **unknown_tops(rows), **tree_faults(trees, self.breast_height)}
         is_usable, outside = faultless(faults, len(rows)), np.zeros(len(rows), bool)
         if not is_usable.all():
@@ -104,35 +137,15 @@ class ModelledStems:
         outside[is_usable] = shape.outside(trees)
         return Usable(faults, is_usable, rows, lambda side: shape.stems(trees, side), outside, trees)
 
-    def _measurements(self, measured: SideRows, rows: pl.DataFrame, trees: TreeBatch) -> Measurements:
-        """On the side of the bark that the profile describes. Rows of one tree share those of its first."""
-        shape, place = self.model.shape, pl.int_range(pl.len())
-        first = (
-            rows.select(*measured.key, place=place)
-            .select(pl.col("place").first().over(measured.key))["place"]
-            .to_numpy()
-        )
-        found = measured.matched(rows)
-        found = found.filter(first[found["place"].to_numpy()] == found["place"].to_numpy())
-        if not (sides := [side for side in shape.barks if DIAMETER_COLUMN[side] in found]):
-            wanted = {"side": BARK[shape.basis], "name": DIAMETER_COLUMN[shape.basis]}
-            raise DataError(say("The measured diameters must be {side}, in a column {name!r}.", **wanted))
-        owner, h, d = found["place"].to_numpy(), numbers(found, "h"), np.full(len(found), np.nan)
-        for side in sides:
-            d = np.where(
-                np.isnan(d), numbers(found, DIAMETER_COLUMN[side]) / shape.bark_ratio(h, trees.take(owner), side), d
-            )
-        if len(unused := found.filter((np.isnan(h) | np.isnan(d)) & ~np.isnan(trees.dbh + trees.height)[owner])):
-            warn(
-                say(
-                    "{count} measured rows, such as row {row}, are not used: they lack h or a diameter {sides}.",
-                    count=len(unused),
-                    row=unused["row"][0],
-                    sides=AnyOf([BARK[side] for side in shape.barks]),
-                )
-            )
-        error = numbers(found, "error") if "error" in found else np.zeros(len(h))
-        return checked_measurements(owner, trees.dbh, trees.height, h, d, error).take(first)
+    def _measurements(self, rows: pl.DataFrame, trees: TreeBatch) -> Measurements:
+        """On the side of the bark that the profile describes. `teach` has named those that cannot be used."""
+        found = self.upper_diameters(rows)
+        owner, is_under = found["place"].to_numpy(), found["is_under"].to_numpy()
+        h, d, error = (numbers(found, name) for name in ("h", "d", "error"))
+        kept = ~np.isnan(h + d) & ~is_impossible(trees.dbh[owner], trees.height[owner], h, d, error)
+        if is_under.any():
+            d = d / np.where(is_under, self.model.shape.bark_ratio(h, trees.take(owner), "under"), 1)
+        return Measurements.of(owner[kept], len(trees), h[kept], d[kept], np.nan_to_num(error[kept]))
 
 
 def checked_stump(stump: float) -> float:

@@ -1,12 +1,12 @@
 """A table of trees in, the same rows out with diameters or volumes, their intervals and a note."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 import polars as pl
 
-from stemwise.core.errors import OptionError
+from stemwise.core.errors import OptionError, warn
 from stemwise.core.messages import say, sentences
 from stemwise.core.results.frames import declare
 from stemwise.core.results.glossary import BARK
@@ -20,6 +20,7 @@ from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction import queries
 from stemwise.taper.prediction.requests import Request
 from stemwise.taper.prediction.standing_stems import SERVED_BY, ModelledStems, Taper
+from stemwise.taper.prediction.teaching import Teaching, teach
 from stemwise.taper.prediction.total_heights import FROM_TAPER, require_heights, with_total_heights
 from stemwise.trees.batch import POOLED
 from stemwise.trees.faults import faultless, first_reasons
@@ -38,25 +39,48 @@ from stemwise.trees.standing import (
 )
 
 
+class TableRequest(NamedTuple):
+    """A table as it was `read`, its `standing_rows`, and a `request` for each, which is at `h` if the table has it."""
+
+    read: Trees
+    rows: pl.DataFrame
+    request: Request
+    teaching: Teaching
+
+    @property
+    def model(self) -> Taper:
+        """The one to ask, which the table's upper diameters have updated."""
+        return self.teaching.after.model
+
+    def having_warned(self) -> Self:
+        for caution in self.teaching.cautions():
+            warn(caution)
+        return self
+
+
 def table_request(
     model: Taper, table: TableLike, measured: TableLike | None, *required: str,
-    commercial_top: float | None = None, **reading: Unpack[ReadKeywords],
-) -> tuple[Trees, pl.DataFrame, Request]:  # fmt: skip
-    """The table as it was read, its `standing_rows`, and a request for each, which is at `h` if the table has it."""
+    commercial_top: float | None = None, updates: bool = True, **reading: Unpack[ReadKeywords],
+) -> TableRequest:  # fmt: skip
+    """Unless it `updates` the model, upper diameters only calibrate their own trees."""
     reading, (measured,) = open_side_tables(reading, measured)
     read = read_trees(table, ("dbh", *required), optional=ABOUT_A_STEM, numeric=model.covariates, **reading)
     require_heights(read, commercial_top)
-    rows, extra = standing_rows(read, model.covariates, model.known.zone), read_measured(measured, read)
-    rows = with_total_heights(rows, model, model.shape, commercial_top)
+    stems = ModelledStems(model, model.shape.basis, extra := read_measured(measured, read))
+    read = stems.with_upper_columns(read)
+    rows = with_total_heights(
+        standing_rows(read, model.covariates, model.known.zone), model, model.shape, commercial_top
+    )
     if extra:  # a tree may have a row for each of several heights
         key = tree_key(rows)
         extra.count(rows.select(*key, pl.col("dbh", "height").fill_null(strategy="max").over(key)).unique())
         extra.require_one_tree_each(allow_spare=True)
-    trees, faults = ModelledStems(model, model.shape.basis, extra).trees_of(rows), dict(unknown_tops(rows))
+    teaching = teach(stems, [rows]) if updates and stems.has_upper_diameters(rows) else Teaching(stems, stems)
+    trees, faults = teaching.after.trees_of(rows), dict(unknown_tops(rows))
     arguments = {"h": numbers(rows, "h")} if "h" in rows else {}
     if arguments and "broken_height" in rows:
         faults[say("h is above the break")] = wood_end(rows, arguments["h"]) < arguments["h"]
-    return read, rows, Request(trees, arguments, (len(rows),), faults)
+    return TableRequest(read, rows, Request(trees, arguments, (len(rows),), faults), teaching)
 
 
 def predict_table(
@@ -80,7 +104,19 @@ def predict_table(
     `commercial_height`. With no `top_diameter`, the volume up to that height is `predicted_merchantable_volume`.
     A tree with no height gets the one at which it is as thick there as its `commercial_top` [cm].
     """
-    read, rows, request = table_request(model, table, measured, commercial_top=commercial_top)
+    asked = table_request(model, table, measured, commercial_top=commercial_top).having_warned()
+    return predicted_rows(asked, bark, bottom, top, top_diameter, level)
+
+
+def predicted_rows(
+    asked: TableRequest,
+    bark: str | None,
+    bottom: float,
+    top: float | None,
+    top_diameter: float | None,
+    level: float | None,
+) -> pl.DataFrame:
+    read, rows, request, model = asked.read, asked.rows, asked.request, asked.model
     shape, trees, side, at_heights = model.shape, request.trees, model.shape.side(bark), "h" in rows
     if at_heights and (bottom, top, top_diameter) != (STUMP, None, None):
         raise OptionError(

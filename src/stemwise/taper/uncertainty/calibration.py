@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stemwise.core.arrays import BoolArray, FloatArray
-from stemwise.taper.geometry.stems import BUTT_SECTIONS, KnotStems, knot_heights, knot_position, never_rising
+from stemwise.taper.geometry.stems import BUTT_SECTIONS, KnotStems, knot_position, never_rising
 from stemwise.taper.uncertainty.variation import AT_KNOTS, TERMS, CornerRows, Variation, hats
 from stemwise.trees.batch import TreeBatch
 
@@ -42,21 +42,62 @@ def estimate_form(
     mean_error: bool = True,
 ) -> FormEstimate:
     """The best linear unbiased prediction. `predict(h, trees)` gives the model's own diameters."""
-    scale = variation.scale(trees)
-    widened = scale * np.sqrt(1 + variation.leverage(trees)) if mean_error else scale
+    scale = _tree_scale(variation, trees, mean_error)
     form = variation.total if mean_error else variation.form
     if trees.measured is None or not trees.measured.count.any():
-        return FormEstimate(np.zeros((len(trees), TERMS)), form, widened)
-    owner, h, d, error = trees.measured.entries()
-    h = np.minimum(h, trees.height[owner])  # intervals try shorter trees than the one measured
-    position = knot_position(h, trees.height[owner], breast_height)
-    residual = (d - predict(h, trees.take(owner))) / widened[owner]
-    rows = CornerRows(owner, len(trees), position)
-    noise = variation.noise_at(position) + variation.distrust * rows.doubt(variation.form)
-    noise = (noise * scale[owner] ** 2 + error**2) / widened[owner] ** 2
+        return FormEstimate(np.zeros((len(trees), TERMS)), form, scale)
+    rows, residual, noise = _scaled_residuals(variation, trees, scale, predict, breast_height)
     information, evidence = rows.normal_equations(residual, noise)
     spread = np.linalg.inv(information + np.linalg.inv(form))
-    return FormEstimate(widened[:, None] * np.einsum("tij,tj->ti", spread, evidence), spread, widened)
+    return FormEstimate(scale[:, None] * np.einsum("tij,tj->ti", spread, evidence), spread, scale)
+
+
+def expected_departure(
+    variation: Variation,
+    trees: TreeBatch,
+    predict: Callable[[FloatArray, TreeBatch], FloatArray],
+    breast_height: float,
+    mean_error: bool = True,
+) -> FloatArray:
+    """The `mean` of `estimate_form`, which needs no matrix inverted where no tree has a second diameter."""
+    departure = np.zeros((len(trees), TERMS))
+    if trees.measured is None or not trees.measured.count.any():
+        return departure
+    if trees.measured.count.max() > 1:
+        return estimate_form(variation, trees, predict, breast_height, mean_error).mean
+    scale = _tree_scale(variation, trees, mean_error)
+    rows, residual, noise = _scaled_residuals(variation, trees, scale, predict, breast_height)
+    weights = hats(rows.position)
+    covariances = weights @ (variation.total if mean_error else variation.form)
+    gain = scale[rows.owner] * residual / (np.vecdot(covariances, weights) + noise + 1e-8)
+    departure[rows.owner] = gain[:, None] * covariances
+    return departure
+
+
+def _tree_scale(variation: Variation, trees: TreeBatch, mean_error: bool) -> FloatArray:
+    scale = variation.scale(trees)
+    return scale * np.sqrt(1 + variation.leverage(trees)) if mean_error else scale
+
+
+def _scaled_residuals(
+    variation: Variation,
+    trees: TreeBatch,
+    scale: FloatArray,
+    predict: Callable[[FloatArray, TreeBatch], FloatArray],
+    breast_height: float,
+) -> tuple[CornerRows, FloatArray, FloatArray]:
+    """The extra diameters' places, residuals and noise, in units of their trees' `scale`."""
+    assert trees.measured
+    owner, h, d, error = trees.measured.entries()
+    owners = trees.take(owner)
+    h = np.minimum(h, owners.height)  # intervals try shorter trees than the one measured
+    position, residual = knot_position(h, owners.height, breast_height), d - predict(h, owners)
+    rows = CornerRows(owner, len(trees), position)
+    noise = variation.noise_at(position) + variation.distrust * rows.doubt(variation.form)
+    noise = (
+        noise * variation.scale(owners) ** 2 + error**2 + variation.distrust_of_wild(owners, position, residual, error)
+    )
+    return rows, residual / scale[owner], noise / scale[owner] ** 2
 
 
 def is_doubtful(
@@ -76,15 +117,9 @@ def is_doubtful(
 
 
 def corrected(
-    diameter: Callable[[FloatArray], FloatArray],
-    height: FloatArray,
-    departure: FloatArray,
-    breast_height: float,
-    is_drawn: bool,
+    base: FloatArray, height: FloatArray, departure: FloatArray, breast_height: float, is_drawn: bool
 ) -> KnotStems:
-    """Stems moved by `departure` [cm] at the corners. They never rise, stay positive, and end at 0."""
-    heights = knot_heights(height, breast_height)
-    base = diameter(heights)
+    """Stems of `base` diameters at the knots, moved by `departure` [cm] at the corners. They stay sane."""
     moved = np.clip(base + AT_KNOTS @ departure.T, LEAST_SHARE * base, GREATEST_SHARE * base)
     if is_drawn:  # a butt that came out too thin would be levelled by shaving the whole stem above it
         moved[:BUTT_SECTIONS] = np.maximum(

@@ -62,7 +62,7 @@ def _scales(sample: Sample, squares: FloatArray) -> tuple[float, FloatArray]:
 def _mean_factor(sample: Sample, tree_residual: FloatArray, prior: StemPrior | None) -> FloatArray:
     """A root of the covariance of a regression on species and size, allowing for trees of one plot being alike."""
     pool, plot = len(sample.species), np.unique(sample.plot[sample.starts], return_inverse=True)[1]
-    design, alike = size_design(sample.trees, pool), _intraclass_correlation(tree_residual, plot)
+    design, alike = size_design(sample.trees, pool), intraclass_correlation(tree_residual, plot)
     # Each species is the pool plus its own departure, and sizes become dbh and slenderness about their means.
     to_shared = np.eye(design.shape[1])
     to_shared[: pool + 1, -3:] = [1, -design[:, -2].mean(), np.mean(design[:, -2] - design[:, -1])]
@@ -99,7 +99,7 @@ def tree_volume_sd(variation: Variation, sample: Sample) -> float:
     return float(np.sqrt(volume_variance(variation.form)) * np.mean(variation.scale(sample.trees) / sample.trees.dbh))
 
 
-def _intraclass_correlation(values: FloatArray, group: IntArray) -> float:
+def intraclass_correlation(values: FloatArray, group: IntArray) -> float:
     """The one-way analysis-of-variance estimate, held between 0 and 0.9."""
     if not 3 <= group.max() + 1 <= len(values) - 2:
         return 0.0

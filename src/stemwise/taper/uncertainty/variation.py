@@ -15,7 +15,7 @@ from stemwise.core.records import Record
 from stemwise.taper.geometry.stems import KNOTS, knot_position
 from stemwise.taper.prior.terms import slenderness_term
 from stemwise.taper.sample import Sample
-from stemwise.trees.batch import TreeBatch
+from stemwise.trees.batch import Cohort, TreeBatch
 
 CORNERS = np.array([0, 2, 4, 6, 8, 10, 13, 16, 20, 24, 28, 32, 35, 38, KNOTS - 1])
 TERMS = len(CORNERS) - 1  # the line is 0 at the tip
@@ -144,7 +144,7 @@ class Variation(Record, kind="variation"):
 
     may_be_infinite = ("freedom",)
 
-    def scale(self, trees: TreeBatch) -> FloatArray:
+    def scale(self, trees: TreeBatch | Cohort) -> FloatArray:
         scale = self.scales[trees.species] * trees.dbh**self.size_power
         if self.slenderness_power:
             scale = scale * np.exp(self.slenderness_power * slenderness_term(trees.dbh, trees.height))
@@ -168,13 +168,24 @@ class Variation(Record, kind="variation"):
         own, total = (np.sum(weights @ each * weights, axis=1) for each in (self.form, self.total))
         return 1 - own / np.maximum(total, 1e-300) / (1 + self.leverage(trees))
 
-    def mean_departure(self, trees: TreeBatch, generator: np.random.Generator) -> FloatArray:
-        """One draw of the mean stem's error [cm] at each tree's corners."""
+    def drawn_errors(self, trees: TreeBatch, generator: np.random.Generator) -> tuple[float, FloatArray]:
+        """One draw of the bark's error, in SDs, and of the mean stem's [cm] at each tree's corners."""
         loadings = self.mean_loadings(trees)
         shift = loadings @ generator.standard_normal((loadings.shape[1], TERMS)) @ np.linalg.cholesky(self.total).T
         if self.unseen is not None:
             shift += np.linalg.cholesky(self.unseen) @ generator.standard_normal(TERMS)
-        return shift * self.scale(trees)[:, None]
+        return generator.standard_normal(), shift * self.scale(trees)[:, None]
+
+    def variance_of_sum(self, trees: TreeBatch, weights: FloatArray) -> float:
+        """That which the mean stem's error gives to a weighted sum of all trees' corners, in units of `scale`."""
+        loaded, shared = self.mean_loadings(trees).T @ weights, weights.sum(axis=0)
+        return float(np.sum(loaded @ self.total * loaded) + shared @ (self.total - self.form) @ shared)
+
+    def distrust_of_wild(
+        self, trees: TreeBatch, position: FloatArray, residual: FloatArray, error: FloatArray
+    ) -> FloatArray | float:
+        """Further variance [cm2] of extra diameters. None can be called wild until its stand's form is known."""
+        return 0.0
 
     def noise_at(self, position: FloatArray) -> FloatArray:
         return np.interp(position, CORNERS, np.append(self.noise, 0))

@@ -1,0 +1,72 @@
+"""Upper diameters that are written in the trees' own rows: `d6`, `d7`, `du` at `hu`, and `form_class`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from stemwise.core.messages import say
+from stemwise.core.units import conversion, is_imperial
+from stemwise.tables.columns.words import header_key
+from stemwise.tables.trees import Trees
+
+UPPER = ("d6", "d7", "du", "hu", "form_class", "upper_error")
+FIRST_LOG = 17.3 * conversion("ft", "m")  # where Girard's form class is taken, under bark
+_AT = {"d6": 6.0, "d7": 7.0}
+_AS_A_RATIO = 1.5  # a form class under this is written as 0.78, and not as 78
+
+
+def working_name(name: str) -> str:
+    """No column of the user's can be taken for it."""
+    return f"standing_{name}"
+
+
+def with_upper_columns(read: Trees, sides: tuple[str, ...]) -> Trees:
+    """With those of its upper diameters that are on these `sides` of the bark."""
+    further, named = read.plan.further, read.plan.options.columns
+    # After d5, d6 is one of a series, such as the stems of a stool. Beside inches, it is not at 6 m.
+    is_series = any(header_key(header) == "d5" for header in read.plan.all_headers)
+    is_unclear = is_series or is_imperial(read.units.get("dbh", ""))
+    names = [
+        name for name in _AT if name in further and (name in named or not is_unclear) and further[name].unit != "m"
+    ]
+    if {"du", "hu"} <= further.keys():
+        names += ["du", "hu"]
+    if "over" not in sides:
+        names = []
+    if "form_class" in further and "under" in sides:
+        names.append("form_class")
+    if not names:
+        return read
+    read = read.having((), [*names, "upper_error"])
+    found = [
+        f"{read.headers[name]} ({unit})" if (unit := read.units.get(name)) else read.headers[name] for name in names
+    ]
+    return replace(read, reading=(*read.reading, say("Upper diameters are in {headers}.", headers=found)))
+
+
+def has_upper_columns(rows: pl.DataFrame) -> bool:
+    return any(working_name(name) in rows for name in UPPER)
+
+
+def upper_rows(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """For each such column of `standing_rows`: `place` among them, `row`, `column`, `h`, `d`, `is_under`, `error`."""
+    given = {name: pl.col(working_name(name)) for name in UPPER if working_name(name) in rows}
+    sizes = {name: (pl.lit(h), given[name]) for name, h in _AT.items() if name in given}
+    if "du" in given:
+        sizes["du"] = given["hu"], given["du"]
+    if (form_class := given.get("form_class")) is not None:
+        ratio = pl.when(form_class < _AS_A_RATIO).then(form_class).otherwise(form_class / 100)
+        sizes["form_class"] = pl.lit(FIRST_LOG), ratio * pl.col("dbh")
+    for name, (h, d) in sizes.items():
+        found = rows.select(
+            place=pl.int_range(pl.len()),
+            row=pl.col("row").cast(pl.Int64),
+            column=pl.lit(name),
+            h=h,
+            d=d,
+            is_under=name == "form_class",
+            error=given.get("upper_error", pl.lit(0.0)),
+        )
+        # The further stems of a forked tree are copies of its row.
+        yield found.filter(pl.col("d").is_not_null(), pl.col("row").is_first_distinct())
