@@ -2,7 +2,7 @@
 
     python benchmarks/upper_diameters.py [accuracy | heights | speed]
 
-A stand is all the real stems of one population. The diameters are read off them, with a simulated error.
+A stand is all the real stems of one population. Upper diameters are their own, with a simulated error of reading.
 """
 
 import sys
@@ -14,63 +14,53 @@ from few_trees import model_from, unseen_populations
 from harness import show, timed
 
 import stemwise as sw
+from stemwise.taper.geometry.volumes import whole_smalian
 from stemwise.taper.sample import sample_of
 from stemwise.taper.updating.planning import USUAL_ERROR
 
-LEAST_TREES, LEAST_REACH, DRAWS, PLOTS, STUMP = 60, 0.8, 8, 20, 0.3
+DRAWS, PLOTS, STAND_TREES = 6, 20, 1_000
 
 
-def whole_stems(stems):
-    """Each tree's `dbh`, `height` and true `volume`, with its measurements as lists `h` and `d`."""
-    trees = stems.sort("h").group_by("tree", maintain_order=True).agg(pl.col("dbh", "height").first(), "h", "d")
-    volumes = []
-    for height, h, d in trees.select("height", "h", "d").iter_rows():
-        grid = np.linspace(STUMP, height, 400)
-        volumes.append(np.trapezoid(np.pi / 40_000 * np.interp(grid, [*h, height], [*d, 0]) ** 2, grid))
-    return trees.with_columns(volume=np.array(volumes), plot=pl.int_range(pl.len()) % PLOTS)
+def total_error(sample, model, measured):
+    """That of the stand's volume, and its stated SE. The stand repeats the sample's trees, so that few are measured."""
+    trees, at = sample.trees, np.arange(len(sample.trees) * -(-STAND_TREES // len(sample.trees)))
+    which = at % len(trees)
+    plots = {"tree": at, "dbh": trees.dbh[which], "height": trees.height[which]}
+    plots["plot"] = np.random.default_rng(0).permutation(len(at)) % PLOTS
+    area = np.pi / 4 * np.sum(plots["dbh"] ** 2) / PLOTS / 25  # for a basal area of 25 m2/ha
+    result = sw.inventory(
+        plots, model, plot_area=area, measured=measured, columns={"height": "height"}
+    )  # however short
+    volume, se = result.totals.filter(variable="volume").select("per_ha", "taper_se").row(0)
+    # As in few_trees.py, so that the bias of Smalian's sum cancels.
+    used = result.updated_model or model
+    predicted = used.diameter(sample.h, sample.rows.dbh, sample.rows.height)
+    true = used.volume(trees.dbh, trees.height) * whole_smalian(sample, sample.d) / whole_smalian(sample, predicted)
+    return volume * PLOTS * area / 10_000 / true[which].sum() - 1, se / volume
 
 
-def stands():
-    for _, stems, breast_height in unseen_populations():
-        trees, sample = whole_stems(stems), sample_of(sw.read_stems(stems))
-        if (
-            len(trees) >= LEAST_TREES
-            and np.median(np.maximum.reduceat(sample.h / sample.rows.height, sample.starts)) >= LEAST_REACH
-        ):
-            yield stems, trees, breast_height
-
-
-def total_error(trees, model, measured, breast_height):
-    """That of the stand's volume, and its stated SE. The stand has each tree ten times, so that few are measured."""
-    stand = pl.concat(trees.with_columns(pl.col("tree") + "'" * copy) for copy in range(10))
-    area = np.pi / 4 * (stand["dbh"] ** 2).sum() / PLOTS / 25  # for a basal area of 25 m2/ha
-    reading = {"columns": {"height": "height"}, "breast_height": breast_height, "confirm": list(range(1, PLOTS + 2))}
-    plots = stand.select("plot", "tree", "dbh", "height")
-    totals = sw.inventory(plots, model, plot_area=area, measured=measured, **reading).totals
-    volume, se = totals.filter(variable="volume").select("per_ha", "taper_se").row(0)
-    return volume * PLOTS * area / 10_000 / stand["volume"].sum() - 1, se / volume
-
-
-def upper_diameters(trees, share, generator):
-    h = share * trees["height"].to_numpy()
-    d = [np.interp(at, own_h, own_d) for at, own_h, own_d in zip(h, trees["h"], trees["d"])]
-    return trees.select("tree", h=h, d=d + generator.normal(0, USUAL_ERROR, len(h)), error=USUAL_ERROR)
+def upper_diameters(sample, trees, share, generator):
+    """On each of these trees, the measurement that is nearest this share of its height."""
+    rows = np.lexsort((np.abs(sample.h / sample.rows.height - share), sample.owner))[sample.starts[trees]]
+    d = sample.d[rows] + generator.normal(0, USUAL_ERROR, len(rows))
+    return pl.DataFrame({"tree": trees, "h": sample.h[rows], "d": d, "error": USUAL_ERROR})
 
 
 def accuracy(plans):
     """A plan has the numbers of upper diameters and of felled trees, and the share of the height for the diameters."""
     found, populations = {plan: [] for plan in plans}, 0
-    for stems, trees, breast_height in stands():
+    for _, stems, breast_height in unseen_populations():
         populations += 1
+        sample, labels = sample_of(sw.read_stems(stems)), stems["tree"].unique(maintain_order=True)
         for draw in range(DRAWS):
             generator = np.random.default_rng(draw)
-            order = trees[generator.permutation(len(trees))]
+            order = generator.permutation(len(sample.trees))
             for (count, felled, share), errors in found.items():
                 if draw and not count and not felled:
                     continue
-                model = model_from(stems, order["tree"][:felled], breast_height)
-                measured = upper_diameters(order[:count], share, generator) if count else None
-                errors.append(total_error(trees, model, measured, breast_height))
+                model = model_from(stems, labels.gather(order[:felled]), breast_height)
+                measured = upper_diameters(sample, order[:count], share, generator) if count else None
+                errors.append(total_error(sample, model, measured))
     print(
         f"{populations} populations\n| Upper diameters | Felled trees | Error of a total | Stated SE | Within two SEs |"
     )

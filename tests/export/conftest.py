@@ -21,7 +21,7 @@ SAVED = [
     "grouped_curve_model",
 ]
 FITTED_TAPER = ["auto", "monotone_net", "kozak_2004", "fang_2000", "hradetzky_1976", "bi_2000", "clark_1991", "typed"]
-TAPER = [*SAVED_TAPER, *FITTED_TAPER, "published", "any_species"]
+TAPER = [*SAVED_TAPER, *FITTED_TAPER, "published", "any_species", "updated_general", "updated_equation"]
 EVERY_OPERATION = (
     '`y (m)` ~ a + b*`x */ "1"` + 0.1*(sin(pow) + cos(pow) + tan(pow/9) + arcsin(pow/9) + arccos(pow/9) + arctan(pow))'
     " + 0.01*(sinh(pow) + cosh(pow) + tanh(pow) + abs(pow - 2) + (pow > 2) - pow^2 + min(pow, 3)*max(pow, 1))"
@@ -138,6 +138,10 @@ def fitted_taper(name):
     return sw.fit_taper(table, name)
 
 
+def thin_trees(species):
+    return {"species": species, "dbh": [24.0, 30, 36], "height": [19.0, 22, 25], "d6": [18.0, 22.5, 29]}
+
+
 def every_operation():
     x = np.linspace(0.5, 4, 30)
     table = pl.DataFrame({"y (m)": 5 + x**2, 'x */ "1"': x**1.5, "pow": x, "site": AWKWARD * 10})
@@ -155,6 +159,8 @@ def cases(fixtures):
             **{name: taper_case(saved(f"taper_{name}")) for name in SAVED_TAPER},
             **{name: taper_case(fitted_taper(name)) for name in (*FITTED_TAPER, "published")},
             "any_species": taper_case(saved("taper_lm_net").for_any_species()),
+            "updated_general": taper_case(saved("taper_updated")),
+            "updated_equation": taper_case(fitted_taper("kozak_2004").updated(thin_trees(AWKWARD))),
             **{name: by_subject[name.partition("_")[0]](saved(name)) for name in SAVED},
             "every_operation": curve_case(every_operation()),
         }

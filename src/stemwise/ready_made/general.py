@@ -12,16 +12,11 @@ from stemwise.taper.geometry.guard import Reach
 from stemwise.taper.model import TaperModel
 from stemwise.taper.prior.figures import stem_prior
 from stemwise.taper.prior.general import general_profile
+from stemwise.taper.prior.limits import LIMITS
 from stemwise.taper.prior.species import GENERAL_NAMING
 from stemwise.taper.prior.terms import SLENDERNESS_POWER
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.uncertainty.borrowed import borrowed_variation
-
-LIMITS = say(
-    "The general model was learned from pines, spruce, eucalypts and temperate broadleaves with one stem. It has not "
-    "seen buttressed tropical trees, palms, or forked or open-grown trees. All species but European birch get one "
-    "form, and all get one bark, so a whole stand's volume can be a tenth or more off; a few felled trees cut that."
-)
 
 
 def general_model(breast_height: float = 1.3) -> TaperModel:

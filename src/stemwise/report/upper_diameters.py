@@ -39,7 +39,7 @@ def _stems_figure(teaching: Teaching) -> Figure:
     for axes, label in zip(panels, commonest):
         places = np.flatnonzero(labels == label)
         _draw_species(axes, teaching, teaching.diameters.take(places[:: -(-len(places) // _MOST_POINTS)]), label)
-    panels[0].legend(frameon=False, fontsize=8)
+        axes.legend(frameon=False, fontsize=8)
     return figure
 
 

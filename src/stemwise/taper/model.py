@@ -32,6 +32,7 @@ from stemwise.taper.prediction import queries
 from stemwise.taper.prediction.requests import Measured, Request
 from stemwise.taper.prediction.standing_stems import ModelledStems
 from stemwise.taper.prediction.tables import predicted_rows, table_request, what_is_predicted
+from stemwise.taper.prior.limits import LIMITS, NOT_SEEN
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.tracing.listing import taper_listing
 from stemwise.taper.updating.diameters import Outcome, UpperDiameters
@@ -550,7 +551,7 @@ class _Updated(Record, kind="updated_model"):
                 source=before.source or before.name,
                 count=len(update.digests),
             ),
-            before.cautions,
+            tuple(NOT_SEEN if caution == LIMITS else caution for caution in before.cautions),
             takes_any_species=before.takes_any_species or not before.species,
             naming=naming,
             before=before,

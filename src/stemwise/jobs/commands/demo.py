@@ -15,6 +15,7 @@ from stemwise.examples.plantation import plantation_trees
 from stemwise.examples.plots import example_plots, example_products
 from stemwise.examples.specimens import example_specimens
 from stemwise.examples.stems import example_table
+from stemwise.examples.upper_diameters import upper_diameters
 from stemwise.jobs.command_line import command_line
 from stemwise.jobs.options.applying import BuckOptions, InventoryOptions
 from stemwise.jobs.options.first_steps import DemoOptions
@@ -69,6 +70,7 @@ def _write_examples(out: Path) -> list[Path]:
         out / "simulated_cruise.csv": cruise_trees(),
         out / "cruise_prices.csv": cruise_prices(),
         out / "simulated_plantation.csv": plantation_trees(),
+        out / "simulated_upper_diameters.csv": upper_diameters(),
     }
     for path, table in tables.items():  # people start their own price list from the example
         if (
