@@ -55,7 +55,8 @@ class Case:
 def taper_case(model):
     count = len(TREES["dbh"])
     size = {**TREES, **{name: np.linspace(20, 60, count).tolist() for name in model.covariates}}
-    labels = [*model.species, *["unheard of"] * model.takes_any_species]
+    labels = [*model.known.spellings, *model.species, *["unheard of"] * model.takes_any_species]
+    labels = labels if len(labels) <= count else [*labels[:2], *labels[2 - count :]]
     species = {"species": [labels[at % len(labels)] for at in range(count)]} if len(labels) > 1 else {}
     case = Case(model)
 

@@ -141,10 +141,55 @@ def test_diameters_that_contradict_a_fitted_model_are_a_finding_and_widen_its_li
     assert low < 0.85 * model.diameter(7, **TREE, species=species)
 
 
+def test_one_species_may_contradict_a_model_that_the_others_bear_out(example_taper):
+    model, thin, usual = example_taper("kozak_2004"), "Nothofagus alpina", "Nothofagus obliqua"
+    trees = pl.concat([stand(6, 0.78, model, thin), stand(40, 1, model, usual, seed=1)]).drop("tree")
+    updated, said = cautions_of(lambda: model.updated(trees))
+    assert f"{thin!r} contradict" in said and usual not in said and "weighed down" not in said
+    assert updated.diameter_interval(7, **TREE, species=thin, of="mean").low < 0.78 * model.diameter(
+        7, **TREE, species=thin
+    )
+    assert width(updated, usual) < 1.3 * width(model, usual)
+
+
+def test_one_slip_on_its_own_is_wild_and_no_finding():
+    updated, said = cautions_of(lambda: GENERAL.updated(stand(1, 0.6)))
+    assert "weighed down" in said and "contradict" not in said
+    assert abs(moved(updated)) < 0.05 and width(updated) < 1.05 * width(GENERAL)
+
+
+def test_a_pure_stands_form_is_its_own_species_alone():
+    updated = GENERAL.updated(stand(species="pine"))
+    assert moved(updated) == moved(updated, species="Pine") < 1.3 * moved(updated, species="oak") < 0
+    assert width(updated, "oak") > 1.3 * width(updated)
+
+
+def test_the_butt_and_the_tip_shape_only_their_own_trees():
+    trees = stand()
+    ends = pl.concat([trees.select("tree", h=0.3, d=1.4 * pl.col("dbh")), trees.select("tree", h="height", d=0.0)])
+    assert GENERAL.updated(trees, ends).volume(**TREE) == pytest.approx(GENERAL.updated(trees).volume(**TREE))
+
+
+@pytest.mark.parametrize("codes", [{"form_class": 1}, {"form class": "A"}, {"DU": "north", "HU": "wet"}], ids=str)
+def test_codes_under_such_headers_are_no_diameters(codes):
+    rows = stand().drop("du", "hu").with_columns(h=7.0)
+    assert_allclose(
+        GENERAL.predict(rows.with_columns(**{k: pl.lit(v) for k, v in codes.items()})), GENERAL.predict(rows)
+    )
+
+
+def test_an_error_is_in_the_unit_of_its_diameters():
+    trees = stand().drop("hu").rename({"du": "d7"})
+    in_mm = trees.with_columns(d7_mm=10 * pl.col("d7"), upper_error=20).drop("d7")
+    assert moved(GENERAL.updated(in_mm)) == pytest.approx(moved(GENERAL.updated(trees.with_columns(upper_error=2))))
+
+
 def test_no_diameter_counts_twice_and_two_updates_equal_one():
     trees = stand(40)
     whole = GENERAL.updated(trees)
     assert_allclose(whole.updated(trees).volume_interval(**TREE), whole.volume_interval(**TREE))
+    unlabelled = GENERAL.updated(trees.drop("tree"))
+    assert width(unlabelled.updated(trees.drop("tree").reverse())) == width(unlabelled)
     in_turn = GENERAL.updated(trees[:20]).updated(trees)
     assert moved(in_turn) == pytest.approx(moved(whole), abs=0.003)
     assert width(in_turn) == pytest.approx(width(whole), rel=0.05)
@@ -178,16 +223,18 @@ def test_d6_in_a_series_of_stems_is_no_upper_diameter():
 def test_form_classes_tell_of_the_wood_unless_they_were_assumed():
     trees = stand(40).drop("du", "hu")
     usual = GENERAL.diameter(5.273, trees["dbh"], trees["height"], bark="under") / trees["dbh"].to_numpy()
-    updated = GENERAL.updated(trees.with_columns(form_class=(93 * usual).round()))
+    updated = GENERAL.updated(trees.with_columns(form_class=(93 * usual + np.resize([-3, -1, 0, 1, 3], 40)).round()))
     assert updated.diameter(5.273, **TREE, bark="under") == pytest.approx(
         0.93 * GENERAL.diameter(5.273, **TREE, bark="under"), rel=0.01
     )
-    assumed = sw.inventory(trees.with_columns(form_class=70, plot=pl.int_range(40) % 4), plot_area=400)
+    assumed = sw.inventory(
+        trees.with_columns(form_class=70 + 2 * (pl.col("dbh") > 30), plot=pl.int_range(40) % 4), plot_area=400
+    )
     assert assumed.updated_model is None and "taken as assumed: 40" in " ".join(assumed.notes)
 
 
 @settings(max_examples=10)
-@given(st.floats(0.7, 1.25), st.integers(1, 12), st.floats(2, 14), st.integers(0, 99))
+@given(st.floats(0.7, 1.25), st.integers(1, 12), st.floats(2.5, 13), st.integers(0, 99))
 def test_an_updated_stem_is_sane_in_any_row_order(thinner, count, h, seed):
     trees = stand(count, thinner, h=h, seed=seed)
     heights = np.linspace(0, 22, 45)

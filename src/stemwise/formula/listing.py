@@ -61,7 +61,7 @@ class Argument:
     example: float | None = None
     levels: tuple[str, ...] = ()
     takes_others: bool = False
-    starts_empty: bool = False  # in a spreadsheet, where none of the levels is a fair example
+    usual_level: str | None = None  # that with which a spreadsheet opens: by default the first, and "" for none
 
     @property
     def symbol(self) -> Any:

@@ -18,7 +18,7 @@ from stemwise.ready_made.general import general_model
 from stemwise.taper.geometry.stems import StemBatch, merged
 from stemwise.taper.model import TaperModel
 from stemwise.taper.stem_shape import StemShape
-from stemwise.taper.updating.diameters import Outcome, UpperDiameters
+from stemwise.taper.updating.diameters import Contradiction, Outcome, UpperDiameters
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import TreeBatch
 from stemwise.trees.species import FirstThatKnows
@@ -104,7 +104,7 @@ class JoinedModel(TaperModel):
 
     def updated_by(self, diameters: UpperDiameters) -> tuple[TaperModel, Outcome]:
         """Each model learns from the trees that it serves."""
-        models, contradictions = dict(self.models), list[tuple[str, float]]()
+        models, contradictions = dict(self.models), list[Contradiction]()
         counts, is_wild = np.zeros((2, len(diameters)), bool)
         for number, places, species in cast(FirstThatKnows, self.known).split(diameters.trees.species):
             name, own = list(models)[number], diameters.take(places)

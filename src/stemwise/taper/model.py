@@ -43,7 +43,8 @@ from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import POOLED, TreeBatch
 from stemwise.trees.measured import MEASURED_COLUMNS
 from stemwise.trees.species import Naming
-from stemwise.trees.standing import ABOUT_A_STEM, height_sds, limit_lines
+from stemwise.trees.standing import ABOUT_A_STEM, height_sds, limit_lines, standing_rows
+from stemwise.trees.upper_columns import has_upper_columns
 
 _MOST_LISTED = 100
 Species = str | Sequence[str | None] | ArrayLike | None
@@ -313,7 +314,7 @@ class TaperModel(Model, kind="taper_model"):
         reading, (measured,) = open_side_tables(reading, measured)
         batches = stream_trees(table, optional=ABOUT_A_STEM, batch_rows=BATCH_ROWS, **reading)
         first = next(batches)
-        if measured is None and ModelledStems.of(self, None).with_upper_columns(first) is first:
+        if measured is None and not has_upper_columns(standing_rows(first)):
             batches = chain([first], batches)
         elif next(batches, None) is None:
             batches = iter([first])
@@ -359,7 +360,10 @@ class TaperModel(Model, kind="taper_model"):
         asked = table_request(self, trees, measured, **reading).having_warned()
         if not (asked.teaching.diameters or asked.teaching.known):
             hint = say("Give them as d6, d7, du beside hu, or in a table of measured diameters.")
-            raise DataError(say("There are no upper diameters on live trees that have a dbh and a height."), hint=hint)
+            raise DataError(
+                say("There are no upper diameters to learn from, on live trees that have a dbh and a height."),
+                hint=hint,
+            )
         return cast(TaperModel, asked.model)
 
     def updated_by(self, diameters: UpperDiameters) -> "tuple[TaperModel, Outcome]":
@@ -500,7 +504,7 @@ class TaperModel(Model, kind="taper_model"):
             self.covariates,
             self.source,
             self.held_out_rmse,
-            self.known.is_for_all,
+            self.known,
         )
 
 
@@ -540,7 +544,7 @@ class _Updated(Record, kind="updated_model"):
 
     def restored(self) -> UpdatedModel:
         before, update = cast(TaperModel, self.before), self.update
-        naming = UpdatedNaming.of(before.known, update.added)
+        naming = UpdatedNaming.of(before.known, update)
         return UpdatedModel(
             f"{before.name}, updated",
             UpdatedShape.of(before.shape, update),

@@ -65,6 +65,16 @@ class Naming(Record, kind="naming"):
         """Whether the pooled form is meant for every species, and is no fall-back."""
         return not self.species
 
+    @property
+    def spellings(self) -> Mapping[str, int]:
+        """The places of further labels that an export takes, since it matches only what is spelled exactly."""
+        return {}
+
+    @property
+    def usual(self) -> str | None:
+        """The label with which an exported calculator opens. None is the pooled form."""
+        return None if self.is_for_all else self.species[0]
+
     def match(self, label: str | None, zone: str | None = None) -> Match:
         if not self.species:
             return Match(POOLED)

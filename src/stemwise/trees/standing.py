@@ -70,7 +70,9 @@ def standing_rows(read: Trees, covariates: Sequence[str] = (), zone: str = "") -
         broken = is_broken(rows)
         rows = rows.with_columns(height=pl.when(~broken).then("height"), broken_height=pl.when(broken).then("height"))
     zones = {"zone": as_labels(rows[header])} if (header := zone_header(rows, zone)) else {}
-    upper = {working_name(name): name for name in UPPER if name in read.headers}
+    # A column that is not used is empty here, so that every batch of a long file has the same columns.
+    upper = {working_name(name): pl.lit(None, pl.Float64) for name in UPPER if name in read.plan.further}
+    upper |= {working_name(name): pl.col(name) for name in UPPER if name in read.headers}
     names = [name for name in dict.fromkeys((*_STANDARD, *calls, *covariates)) if name in rows]
     return rows.select(names, **zones, **upper)
 

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from stemwise.core.messages import say
 from stemwise.core.units import conversion, is_imperial
+from stemwise.tables.any_table import PlainTable, read_table
 from stemwise.tables.columns.words import header_key
+from stemwise.tables.plan import Assumed
 from stemwise.tables.trees import Trees
 
 UPPER = ("d6", "d7", "du", "hu", "form_class", "upper_error")
 FIRST_LOG = 17.3 * conversion("ft", "m")  # where Girard's form class is taken, under bark
 _AT = {"d6": 6.0, "d7": 7.0}
-_AS_A_RATIO = 1.5  # a form class under this is written as 0.78, and not as 78
+_AS_A_RATIO = 1  # a form class under this is written as 0.78, and not as 78
+_USUAL_CLASSES = (45, 100)
 
 
 def working_name(name: str) -> str:
@@ -22,38 +26,60 @@ def working_name(name: str) -> str:
 
 
 def with_upper_columns(read: Trees, sides: tuple[str, ...]) -> Trees:
-    """With those of its upper diameters that are on these `sides` of the bark."""
+    """With those of its upper diameters that are on these `sides` of the bark. Others stay unused."""
     further, named = read.plan.further, read.plan.options.columns
+    if not further.keys() & set(UPPER):
+        return read
+    cells = read_table(read, decimal=read.plan.decimal)
+    given = [name for name in UPPER if name in further and (name in named or _fits(name, cells, further[name]))]
     # After d5, d6 is one of a series, such as the stems of a stool. Beside inches, it is not at 6 m.
     is_series = any(header_key(header) == "d5" for header in read.plan.all_headers)
     is_unclear = is_series or is_imperial(read.units.get("dbh", ""))
-    names = [
-        name for name in _AT if name in further and (name in named or not is_unclear) and further[name].unit != "m"
-    ]
-    if {"du", "hu"} <= further.keys():
+    names = [name for name in _AT if name in given and (name in named or not is_unclear)]
+    if "du" in given and "hu" in given:
         names += ["du", "hu"]
     if "over" not in sides:
         names = []
-    if "form_class" in further and "under" in sides:
+    if names and "upper_error" in given:
+        if "upper_error" in read.plan.bare:
+            error = further["upper_error"]._replace(unit=further[names[0]].unit)
+            read = replace(read, plan=replace(read.plan, further={**further, "upper_error": error}))
+        names.append("upper_error")
+    if "form_class" in given and "under" in sides:
         names.append("form_class")
     if not names:
         return read
-    read = read.having((), [*names, "upper_error"])
+    read = read.having((), names)
     found = [
-        f"{read.headers[name]} ({unit})" if (unit := read.units.get(name)) else read.headers[name] for name in names
+        say("{name} in {unit}", name=read.headers[name], unit=unit)
+        if (unit := read.units.get(name))
+        else read.headers[name]
+        for name in names
     ]
-    return replace(read, reading=(*read.reading, say("Upper diameters are in {headers}.", headers=found)))
+    return replace(read, reading=(*read.reading, say("Upper diameters are read from {headers}.", headers=found)))
+
+
+def _fits(name: str, cells: PlainTable, column: Assumed) -> bool:
+    """These short headers also stand over codes, such as a 'form class' of 1 to 3, or A to C."""
+    if not cells.find(column.header) or not cells.is_numeric(column.header) or (name in _AT and column.unit == "m"):
+        return False
+    values = cells.numbers_and_faults(column.header)[0]
+    if name != "form_class" or not (values > 0).any():
+        return True
+    usual = np.median(values[values > 0])
+    return bool(_USUAL_CLASSES[0] <= (100 * usual if usual < _AS_A_RATIO else usual) < _USUAL_CLASSES[1])
 
 
 def has_upper_columns(rows: pl.DataFrame) -> bool:
-    return any(working_name(name) in rows for name in UPPER)
+    has = {name for name in UPPER if working_name(name) in rows}
+    return bool(has & {*_AT, "form_class"}) or {"du", "hu"} <= has
 
 
 def upper_rows(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """For each such column of `standing_rows`: `place` among them, `row`, `column`, `h`, `d`, `is_under`, `error`."""
     given = {name: pl.col(working_name(name)) for name in UPPER if working_name(name) in rows}
     sizes = {name: (pl.lit(h), given[name]) for name, h in _AT.items() if name in given}
-    if "du" in given:
+    if "du" in given and "hu" in given:
         sizes["du"] = given["hu"], given["du"]
     if (form_class := given.get("form_class")) is not None:
         ratio = pl.when(form_class < _AS_A_RATIO).then(form_class).otherwise(form_class / 100)

@@ -115,7 +115,7 @@ class Book:
         cell, value = typed
         if argument.levels:
             place = f'{{=IFERROR(MATCH(1,1*EXACT({self._labels(argument)},{cell}&""),0)-1,{argument.other_place})}}'
-            if_empty = argument.other_place if argument.starts_empty else np.nan
+            if_empty = argument.other_place if argument.usual_level == "" else np.nan
             return Live(place, argument.levels.index(value) if value else if_empty)
         otherwise = f'IF({cell}="",0,NA())' if argument.default == 0 else "NA()"
         factor = conversion(shown_unit(argument.unit), argument.unit)
@@ -243,7 +243,7 @@ def list_start(arguments: Sequence[Argument], answers: Sequence[Readout]) -> int
 
 def _example(argument: Argument) -> Any:
     if argument.levels:
-        return None if argument.starts_empty else argument.levels[0]
+        return argument.levels[0] if argument.usual_level is None else argument.usual_level or None
     if argument.example is None and argument.span:
         return float(f"{shown(np.mean(argument.span), argument.unit):.3g}")
     value = argument.default if argument.example is None else argument.example

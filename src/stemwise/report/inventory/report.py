@@ -154,7 +154,7 @@ def _advice_lines(result: Inventory) -> list[str]:
         lines.append(
             say(
                 "An upper diameter on 20 more standing trees would bring the margin to {margin:.1f}%. Take it at "
-                "{share:.0%} of the height, on trees of {low:.0f} to {high:.0f} in different plots.",
+                "{share:.0%} of the height, on trees from different plots, with a dbh of {low:.0f} to {high:.0f}.",
                 margin=row["margin_percent"], share=row["height_share"], **sizes,
             )
         )  # fmt: skip

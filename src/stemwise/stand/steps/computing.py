@@ -29,7 +29,7 @@ from stemwise.taper.prediction.teaching import Teaching, teach
 from stemwise.trees.batch import tasks_of
 from stemwise.trees.measured import read_measured
 from stemwise.trees.outputs import Outputs, Sink, labels_of
-from stemwise.trees.upper_columns import UPPER
+from stemwise.trees.standing import standing_rows
 
 if TYPE_CHECKING:
     from stemwise.height.mixed.filler import HeightFiller
@@ -167,7 +167,7 @@ def _teaching(cruise: Cruise, stems: ModelledStems, filler: "HeightFiller | None
             rows = filler.fill(rows).with_columns(height_sd=pl.coalesce("height_sd", rows["height_sd"]))
         return for_models(rows)
 
-    if stems.measured is None and not cruise.file.first.headers.keys() & set(UPPER):
+    if not stems.has_upper_diameters(standing_rows(cruise.file.first)):
         return None
     return teach(stems, cruise.file.rows(), completed)
 

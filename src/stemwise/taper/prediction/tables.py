@@ -148,7 +148,7 @@ def predicted_rows(
     )
     if "commercial_height" in rows and top_diameter is None and not at_heights:
         columns += answers("predicted_merchantable_volume", merchantable_end, False)
-    if trees.measured:
+    if trees.measured and trees.measured.count.any():
         columns.append(pl.Series("measured_diameters", trees.measured.count))
     columns += model.known.with_models(rows, SERVED_BY).select(f"^{SERVED_BY}$").get_columns()
     notes = {

@@ -13,17 +13,19 @@ from stemwise.core.errors import warn
 from stemwise.core.messages import AnyOf, Option, say, say_count, sentences
 from stemwise.core.results.frames import declare
 from stemwise.core.results.glossary import BARK
+from stemwise.core.units import Size
 from stemwise.tables.columns.schema import plot_key, tree_key
 from stemwise.tables.wording import first_few, rows_named
 from stemwise.taper.geometry.stems import STUMP
 from stemwise.taper.prediction.standing_stems import ModelledStems
-from stemwise.taper.updating.diameters import UpperDiameters
+from stemwise.taper.updating.diameters import Contradiction, UpperDiameters
 from stemwise.trees.faults import faultless, tree_faults
 from stemwise.trees.measured import possible_measurements
 from stemwise.trees.standing import height_sds, not_live, numbers
 
 MOST_DIAMETERS = 100_000  # beyond these, an even share of them teaches
-_ALL_ALIKE = 3  # trees of a species with one and the same form class, which was then assumed
+LOWEST, HIGHEST = 2.5, 0.9  # m, and a share of the height: the butt and the tip tell little of a stand's volume
+_FEWEST_CLASSES, _TREES_A_CLASS, _MOST_CLASSES, _NEARLY_ALL = 3, 5, 3, 0.9  # which tell that form classes were assumed
 _SAMPLE_TREES = 2_000
 _OF_A_DIAMETER = "upper_diameter"
 
@@ -33,15 +35,16 @@ class Teaching:
     """What upper diameters taught the model of the stems `before`, which gave the stems `after`.
 
     `diameters` are those that counted, and their table also has the `tree` label, `row` and `is_wild`.
-    `contradictions` are the shares of volume by which they differ from each model that they contradict.
-    Others did not count, as they were `assumed` or already `known`. `moved` is the share by which the volume changed.
+    Others did not count, as they were `assumed`, `at_the_ends` of the stem or already `known`.
+    `moved` is the share by which the volume changed.
     """
 
     before: ModelledStems
     after: ModelledStems
     diameters: UpperDiameters | None = None
-    contradictions: tuple[tuple[str, float], ...] = ()
+    contradictions: tuple[Contradiction, ...] = ()
     assumed: int = 0
+    at_the_ends: int = 0
     known: int = 0
     moved: float = 0.0
 
@@ -75,9 +78,15 @@ class Teaching:
             )
         if self.assumed:
             yield say(
-                "Form classes that are the same for a whole species are taken as assumed: {count:,}. They shape their "
+                "Form classes that hardly vary within a species are taken as assumed: {count:,}. They shape their "
                 "own trees, and do not update the model.",
                 count=self.assumed,
+            )
+        if self.at_the_ends:
+            yield say(
+                "Diameters under {lowest:.2g} or near the tip shape only their own trees: {count:,}.",
+                lowest=Size(LOWEST, "m"),
+                count=self.at_the_ends,
             )
         if self.known:
             yield say("Upper diameters that the model had learned from before: {count:,}.", count=self.known)
@@ -91,16 +100,25 @@ class Teaching:
                 trees=first_few(wild["tree"]),
                 rows=rows_named(wild["row"]),
             )
-        for name, share in self.contradictions:
-            yield say(
-                "The upper diameters contradict the taper model {name}: alone, they would move its volumes by "
-                "{share:+.0%}. It moved only as far as its own error allows, and the limits are wider for the rest. "
-                "Check the instrument and the side of the bark. If these trees do differ from the model's, fell some "
-                "of them, or let the diameters lead with {general}.",
-                name=name,
-                share=share,
+        for model, species, thicker in self.contradictions:
+            named = {"name": model, "share": thicker, "species": species}
+            of_one = say(
+                "The upper diameters of {species!r} contradict the taper model {name}, by {share:+.0%}.", **named
+            )
+            of_all = say("The upper diameters contradict the taper model {name}, by {share:+.0%}.", **named)
+            yield of_one if species else of_all
+        if self.contradictions:
+            checks = say(
+                "A model moves only as far as its own error allows, so the limits are wider for the rest. "
+                "Check the instrument, the heights and the side of the bark."
+            )
+            other = say(
+                "If these trees do differ from the model's, fit one to felled trees of this stand, or let the "
+                "diameters lead with {general}.",
                 general=Option("taper", "general"),
             )
+            is_general = all(each.model == "general" for each in self.contradictions)
+            yield checks if is_general else sentences(checks, other)
 
 
 def teach(
@@ -109,7 +127,7 @@ def teach(
     completed: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
 ) -> Teaching:
     """`batches` are all the `standing_rows`. `completed` gives some of them their heights and the model's inputs."""
-    rows, is_mixed, has_plots = _measured_rows(stems, batches)
+    rows, only_species, has_plots = _measured_rows(stems, batches)
     if not len(rows):
         return Teaching(stems, stems)
     found = rows[_OF_A_DIAMETER].struct.unnest()
@@ -120,27 +138,40 @@ def teach(
     found = found.with_columns(_identities(rows, found, has_plots), height_sd=height_sds(rows))
     places = np.flatnonzero(has_stem)
     places = places[found["identity"][places].is_first_distinct().to_numpy()]  # a tree may have several rows
+    is_assumed = _is_assumed(found[places], trees.dbh[places])
+    assumed, places = places[is_assumed], places[~is_assumed]
     places = places[_is_usable(stems, found[places], trees.dbh[places], trees.height[places])]
-    if not len(places):
+    if not len(places) + len(assumed):
         return Teaching(stems, stems)
 
-    digests = [zlib.crc32(identity.encode()) for identity in found["identity"][places]]
-    table = found[places].with_columns(pl.col("error").fill_null(0.0), digest=pl.Series(digests, dtype=pl.Int64))
-    form_class = pl.when(column="form_class").then((pl.col("d") / trees.dbh[places]).round(4))
-    table = table.with_columns(form_class=form_class)
-    is_one_class = (pl.col("form_class").drop_nulls().n_unique() == 1) & (pl.col("form_class").count() >= _ALL_ALIKE)
-    table = table.with_columns(is_assumed=pl.col("form_class").is_not_null() & is_one_class.over("species"))
-    diameters = UpperDiameters(trees.take(places), table, is_mixed)
+    is_amid = (found["h"].to_numpy()[places] >= LOWEST) & (
+        found["h"].to_numpy()[places] <= HIGHEST * trees.height[places]
+    )
+    teaches, places = np.append(is_amid, np.zeros(len(assumed), bool)), np.append(places, assumed)
+    digests = pl.Series(
+        [zlib.crc32(identity.encode()) for identity in found["identity"][places].to_list()], dtype=pl.Int64
+    )
+    table = found[places].with_columns(pl.col("error").fill_null(0.0), digest=digests, teaches=teaches)
+    diameters = UpperDiameters(trees.take(places), table, only_species)
     model, outcome = stems.model.updated_by(diameters)
     counted = replace(diameters, table=table.with_columns(is_wild=outcome.is_wild)).take(np.flatnonzero(outcome.counts))
-    assumed = int(table["is_assumed"].sum())
-    known = len(diameters) - len(counted) - assumed
-    return Teaching(stems, replace(stems, model=model), counted, outcome.contradictions, assumed, known)
+    others = {"assumed": len(assumed), "at_the_ends": int((~is_amid).sum()), "known": int(is_amid.sum()) - len(counted)}
+    return Teaching(stems, replace(stems, model=model), counted, outcome.contradictions, **others)
 
 
-def _measured_rows(stems: ModelledStems, batches: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, bool, bool]:
-    """A tree's row for each of its diameters; whether the live trees are of several species; and in several plots."""
-    kept, step, species, plots = list[pl.DataFrame](), 1, set[object](), set[object]()
+def _is_assumed(found: pl.DataFrame, dbh: FloatArray) -> BoolArray:
+    """Measured form classes scatter by several points. Assumed ones take a few values for all of a species."""
+    is_assumed = np.zeros(len(found), bool)
+    classes = found.select("column", "species", ratio=(pl.col("d") / dbh).round(4)).with_row_index("place")
+    for own in classes.filter(column="form_class").partition_by("species"):
+        commonest = own["ratio"].unique_counts().top_k(int(np.clip(len(own) // _TREES_A_CLASS, 1, _MOST_CLASSES)))
+        is_assumed[own["place"].to_numpy()] = len(own) >= _FEWEST_CLASSES and commonest.sum() >= _NEARLY_ALL * len(own)
+    return is_assumed
+
+
+def _measured_rows(stems: ModelledStems, batches: Iterable[pl.DataFrame]) -> tuple[pl.DataFrame, str, bool]:
+    """A tree's row for each of its diameters; the live trees' species, if just one; and whether they have plots."""
+    kept, step, species, plots = list[pl.DataFrame](), 1, set[str](), set[object]()
     for rows in batches:
         live = rows.filter(pl.col("status").fill_null("live") == "live") if "status" in rows else rows
         if "species" in rows:
@@ -151,7 +182,7 @@ def _measured_rows(stems: ModelledStems, batches: Iterable[pl.DataFrame]) -> tup
         kept.append(rows[found["place"]].with_columns(found.to_struct(_OF_A_DIAMETER)))
         while sum(map(len, kept)) > MOST_DIAMETERS:
             kept, step = [each.gather_every(2) for each in kept], 2 * step
-    return pl.concat(kept), len(species) > 1, len(plots) > 1
+    return pl.concat(kept), species.pop() if len(species) == 1 else "", len(plots) > 1
 
 
 def _identities(rows: pl.DataFrame, found: pl.DataFrame, has_plots: bool) -> list[pl.Series]:
@@ -160,6 +191,13 @@ def _identities(rows: pl.DataFrame, found: pl.DataFrame, has_plots: bool) -> lis
     def joined(*parts: str | pl.Expr | pl.Series) -> pl.Expr:
         return pl.concat_str(parts, separator="\t", ignore_nulls=True)
 
+    sizes = joined(
+        *plot_key(rows, across_visits=True), pl.col("dbh").round(3), found["h"].round(3), found["d"].round(3)
+    )
+    # With no label, a tree is known by its sizes, whatever the order of the rows. Rows with an `h` repeat their tree.
+    repeat = pl.lit(0) if "h" in rows else pl.int_range(pl.len()).over("sizes")
+    rows = rows.with_columns(sizes=sizes)
+    rows = rows.with_columns(identity=joined("sizes", pl.coalesce("^tree$", repeat.cast(pl.String)), "^stem$"))
     unlabelled = pl.format("{} x {}", "dbh", "height") if "h" in rows else pl.col("row").cast(pl.String)
     rows = rows.with_columns(
         tree=pl.coalesce("^tree$", unlabelled), species=pl.coalesce("^species$", pl.lit(None, pl.String))
@@ -170,9 +208,9 @@ def _identities(rows: pl.DataFrame, found: pl.DataFrame, has_plots: bool) -> lis
         "tree",
         "species",
         "^zone$",
+        "identity",
         tree_index=tree.rank("dense"),
         plot_index=(joined(*places) if has_plots and "plot" in rows and rows["plot"].count() else tree).rank("dense"),
-        identity=joined(tree, pl.col("dbh").round(3), found["h"].round(3), found["d"].round(3)),
     ).get_columns()
 
 

@@ -42,6 +42,10 @@ class GeneralNaming(Naming, kind="general_naming"):
     def is_for_all(self) -> bool:
         return True
 
+    @property
+    def spellings(self) -> Mapping[str, int]:
+        return dict.fromkeys(("birch", "Birch", "Betula"), self.aliases["birch"])
+
     def match(self, label: str | None, zone: str | None = None) -> Match:
         place = super().match(label).place
         return Match(POOLED) if place in (None, POOLED) else Match(place, AS_BIRCH)

@@ -22,6 +22,7 @@ from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.tracing.guard import breaks, guarded
 from stemwise.taper.tracing.stems import StraightSides, knots, smooth_fall, smooth_volume
 from stemwise.trees.batch import POOLED, Cohort
+from stemwise.trees.species import Naming
 
 # No argument has a capital, so these symbols are free. `Under` is 1 where the bark model is to be applied.
 UNDER, START = cast(Any, (symbol("Under"), symbol("Start")))
@@ -44,17 +45,17 @@ def taper_listing(
     columns: tuple[str, ...],
     source: str,
     rmse: float | None,
-    is_for_all: bool = False,
+    naming: Naming,
 ) -> StemListing:
     """`labels` are the model's species, `columns` its covariates, and `rmse` [cm] its held-out error.
 
-    In a model that `is_for_all`, the labels are exceptions, and the pooled form is the usual one.
+    Where the `naming` is for all, the labels are exceptions, and the pooled form is the usual one.
     """
     shape.profile.require_solid()
     sides, extent = tuple(BARK[side] for side in shape.barks), shape.extents[POOLED]
     facts = [
         say("Model: {name}, {sides}.", name=name, sides=sides),
-        *_facts(shape, () if is_for_all else labels, source, rmse),
+        *_facts(shape, () if naming.is_for_all else labels, source, rmse),
     ]
     listing = StemListing(say("Taper model"), facts, _OWN_NAMES, sides=sides)
     h = listing.size("h", say("Height on the stem"), "m")
@@ -70,12 +71,13 @@ def taper_listing(
     top = listing.size("top", say("Upper end of the section"), "m", default=np.inf)
     label = say("Top diameter ({unit}), or 0 for none", unit=Unit("cm"))
     top_diameter = listing.argument("top_diameter", label, unit="cm", default=0.0)
+    places = {label: place for place, label in enumerate(labels)} | dict(naming.spellings)
     tells_species = len(labels) > 1 or bool(labels and takes_others)
-    choice: dict[str, Any] = {"levels": labels, "takes_others": takes_others, "starts_empty": is_for_all}
+    choice: dict[str, Any] = {"levels": tuple(places), "takes_others": takes_others, "usual_level": naming.usual or ""}
     species = [listing.argument("species", say("Species"), **choice)] if tells_species else []
     covariates = {name: listing.argument(name, name) for name in columns}
 
-    indices = tuple(range(len(labels)))
+    indices = tuple(places.values())
     if takes_others or not labels:
         indices += (POOLED,)
     sizes: Any = dbh.symbol, height.symbol, POOLED, {name: each.symbol for name, each in covariates.items()}

@@ -15,14 +15,14 @@ class UpperDiameters:
 
     `table` has `h` [m], `d` and its `error` [cm], and whether it `is_under` the bark; the tree's `species` label and
     `height_sd` [m]; numbers for its `tree_index` and `plot_index`; a `digest` by which it is known again; and
-    whether it `is_assumed`, and so tells nothing of the stand.
+    whether it `teaches`, and does not only shape its own tree.
 
-    `is_mixed` says that the stand has several species, measured or not.
+    `only_species` is the label of all the stand's live trees, if they have one and the same.
     """
 
     trees: TreeBatch
     table: pl.DataFrame
-    is_mixed: bool
+    only_species: str
 
     def __len__(self) -> int:
         return len(self.table)
@@ -34,9 +34,17 @@ class UpperDiameters:
         return replace(self, trees=self.trees.take(places), table=self.table[places])
 
 
+class Contradiction(NamedTuple):
+    """The diameters of a `species`, or of all if that is empty, are `thicker` than a `model` allows, by this share."""
+
+    model: str
+    species: str
+    thicker: float
+
+
 class Outcome(NamedTuple):
-    """Which diameters count in an update, and which are wild. `contradictions` have a model's name and a share."""
+    """Which diameters count in an update, which are wild, and what they contradict."""
 
     counts: BoolArray
     is_wild: BoolArray
-    contradictions: tuple[tuple[str, float], ...] = ()
+    contradictions: tuple[Contradiction, ...] = ()

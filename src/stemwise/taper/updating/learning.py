@@ -1,11 +1,11 @@
 """The Bayesian update of the mean stem. It is linear, as each tree's own form and each plot's are integrated out.
 
-A first, robust fit finds the wild diameters and how much the trees scatter. It lets the stand be as full or as thin as
-they say, so that diameters which all contradict the model are not taken for wild.
+A first, robust fit finds the wild diameters and how much the trees scatter. It lets the stand, and each species, be
+as full or as thin as they say, so that diameters which all contradict the model are not taken for wild.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,14 +16,14 @@ from stemwise.taper.prior.general import VOLUME_WEIGHTS, volume_variance
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.uncertainty.fitting import intraclass_correlation
 from stemwise.taper.uncertainty.variation import area_excess, hats
-from stemwise.taper.updating.diameters import Outcome, UpperDiameters
+from stemwise.taper.updating.contradiction import Witnesses
+from stemwise.taper.updating.diameters import Contradiction, Outcome, UpperDiameters
 from stemwise.taper.updating.naming import with_species
 from stemwise.taper.updating.shape import UpdatedProfile, UpdatedShape
 from stemwise.taper.updating.update import FormUpdate
-from stemwise.taper.updating.variation import WILD_SDS, fuller_stem, wild_variance
+from stemwise.taper.updating.variation import FULLER_STEM, WILD_SDS, wild_variance
 
 NAMED_SDS = 3.5  # a diameter that is this far off is named; one in 2,000 sound ones is
-CONTRADICTING_SDS = 3.0
 PLOT_SHARE = 0.25  # of the variance of fullness between trees, what those of one plot are taken to share beforehand
 _PRIOR_TREES = 10  # the weight of the model's own scatter, and of `PLOT_SHARE`
 _ANY_STAND = 0.3  # the SD of relative volume that the robust fit allows
@@ -31,22 +31,16 @@ _LEAST_SCATTER, _MOST_SHARE = 0.2, 0.9
 _ROUNDS, _SETTLED = 12, 0.02
 
 
-class _Lesson(NamedTuple):
-    """`contradiction` is the share by which the diameters alone would move volumes, if the model rules that out."""
-
-    update: FormUpdate
-    is_wild: BoolArray
-    contradiction: float
-
-
 @dataclass(frozen=True, eq=False)
 class _Readings:
     """All in cm. `residual` is from the model before any update, and `design` is what each effect adds to it.
 
     `corners` weigh a tree's own line, `noise` is the variance about that, and `stated` is that of the instrument and
-    of what else is unsure. `fuller` is what a stand adds for each unit of relative volume.
+    of what else is unsure. `fuller` is what a stand adds for each unit of relative volume, and `expected` is the
+    model's diameter.
     """
 
+    expected: FloatArray
     residual: FloatArray
     design: FloatArray
     fuller: FloatArray
@@ -74,63 +68,72 @@ class _Readings:
         if variation.keeps_area:
             expected = expected - area_excess(expected, own)
         noise = variation.noise_at(position) * scale**2 + variation.distrust * own
-        return cls(d - expected, design, shares @ fuller_stem() * trees.dbh, corners, noise, stated)
+        return cls(expected, d - expected, design, shares @ FULLER_STEM * trees.dbh, corners, noise, stated)
 
 
 def next_update(
     name: str, before: StemShape, earlier: FormUpdate, diameters: UpperDiameters
 ) -> tuple[FormUpdate, Outcome]:
     """For the model of this `name`, whose stems were `before` the `earlier` update."""
-    counts = ~diameters["is_assumed"] & ~np.isin(diameters["digest"], earlier.digests)
+    counts = diameters["teaches"] & ~np.isin(diameters["digest"], earlier.digests)
     is_wild = np.zeros(len(diameters), bool)
     if not counts.any():
         return earlier, Outcome(counts, is_wild)
     new = diameters.take(np.flatnonzero(counts))
-    update, places = with_species(
-        earlier, len(before.extents) - 1, new.trees.species, new.table["species"], new.is_mixed
-    )
-    lesson = _learn(UpdatedShape.of(before, update).profile, replace(new, trees=replace(new.trees, species=places)))
-    is_wild[counts] = lesson.is_wild
-    return lesson.update, Outcome(counts, is_wild, ((name, lesson.contradiction),) if lesson.contradiction else ())
+    update, places = with_species(earlier, len(before.extents) - 1, new.trees.species, new.table["species"])
+    is_same_stand = not len(earlier.digests) or earlier.usual == new.only_species
+    update = replace(update, usual=new.only_species if is_same_stand and new.only_species in update.labels else "")
+    new = replace(new, trees=replace(new.trees, species=places))
+    update, is_wild[counts], contradictions = _learn(name, UpdatedShape.of(before, update).profile, new)
+    return update, Outcome(counts, is_wild, contradictions)
 
 
-def _learn(profile: UpdatedProfile, diameters: UpperDiameters) -> _Lesson:
-    """From diameters on trees of the profile's species, in addition to whatever it has learned already."""
+def _learn(
+    name: str, profile: UpdatedProfile, diameters: UpperDiameters
+) -> tuple[FormUpdate, BoolArray, tuple[Contradiction, ...]]:
+    """The profile's update with these diameters too; which of them are wild; and what they contradict."""
     readings, form, earlier = _Readings.of(profile, diameters), profile.variation.form, profile.variation.update
-    of_tree = np.vecdot(readings.corners @ form, readings.corners) + readings.noise
-    residual, scatter = _robust_fit(readings, of_tree, earlier, diameters["tree_index"].astype(int))
+    of_tree, witnesses = np.vecdot(readings.corners @ form, readings.corners) + readings.noise, Witnesses.of(diameters)
+    residual, scatter = _robust_fit(readings, of_tree, earlier, diameters["tree_index"].astype(int), witnesses.members)
     variance = scatter * of_tree + readings.stated
     wild = wild_variance(residual, variance)
 
     fullness = form @ VOLUME_WEIGHTS / np.sqrt(volume_variance(form))  # the line of a tree that is one SD fuller
     of_plot = readings.corners @ fullness * np.sqrt(scatter)
     share = _plot_share(residual / np.sqrt(variance + wild), np.mean(of_plot**2 / variance), diameters)
-    columns = np.column_stack([readings.design, readings.fuller, readings.residual, np.sqrt(share) * of_plot])
+    fuller = witnesses.members * readings.fuller[:, None]
+    columns = np.column_stack([readings.design, fuller, readings.residual, np.sqrt(share) * of_plot])
     within = scatter * (form - share * np.outer(fullness, fullness))
     independent = scatter * readings.noise + readings.stated + wild
     _whiten(columns, diameters["tree_index"].astype(int), readings.corners, within, independent)
     products = _without_plots(columns, diameters["plot_index"].astype(int))
 
-    update = earlier.given(products[:-2, :-2], products[:-2, -1])
-    contradiction, disagreement = _contradiction(products, update)
+    size, is_wild = len(earlier.effects), residual**2 > NAMED_SDS**2 * variance
+    update = earlier.given(products[:size, :size], products[:size, -1])
+    update, contradicting = witnesses.judge(products[size:-1], update)
+    contradictions = []
+    for label, members in contradicting:
+        members = members & ~is_wild
+        thicker = readings.residual[members].sum() / max(readings.expected[members].sum(), 1e-9)
+        contradictions.append(Contradiction(name, label, float(thicker)))
     digests = np.union1d(earlier.digests, diameters["digest"]).astype(np.int64)
-    update = replace(update, scatter=scatter, disagreement=disagreement or earlier.disagreement, digests=digests)
-    return _Lesson(update, residual**2 > NAMED_SDS**2 * variance, contradiction)
+    return replace(update, scatter=scatter, digests=digests), is_wild, tuple(contradictions)
 
 
 def _robust_fit(
-    readings: _Readings, of_tree: FloatArray, earlier: FormUpdate, tree: IntArray
+    readings: _Readings, of_tree: FloatArray, earlier: FormUpdate, tree: IntArray, members: BoolArray
 ) -> tuple[FloatArray, float]:
-    """Each diameter's residual [cm], and the multiple of `of_tree` that is their variance beside the stated one."""
-    is_used = readings.design.any(axis=0)
-    design = np.column_stack([readings.design[:, is_used], _ANY_STAND * readings.fuller])
+    """Each diameter's residual [cm], and the multiple of `of_tree` that is their variance beside the stated one.
+
+    Each column of `members` marks diameters that are free to be fuller or thinner together.
+    """
+    of_model = readings.design[:, readings.design.any(axis=0)]
+    design = np.column_stack([of_model, _ANY_STAND * members * readings.fuller[:, None]])
     values = readings.residual - readings.design @ earlier.effects
-    tree_share, scatter = 1 / np.bincount(tree)[tree], 1.0
-    tells = readings.fuller**2 / of_tree
-    fuller = np.divide(values, readings.fuller, out=np.zeros(len(values)), where=tells > 0)
-    middle = np.quantile(fuller, 0.5, weights=tells + 1e-12, method="inverted_cdf")
-    residual = values - middle * readings.fuller
-    allowance = np.sum(design[:, :-1] ** 2, axis=1)  # at first, species and sizes may differ as the model allows
+    tree_share, scatter, residual = 1 / np.bincount(tree)[tree], 1.0, values.copy()
+    for own in members.T:
+        residual[own] -= np.median(residual[own] / readings.fuller[own]) * readings.fuller[own]
+    allowance = np.sum(of_model**2, axis=1)  # at first, species and sizes may differ as the model allows
     for _ in range(_ROUNDS):
         variance = scatter * of_tree + readings.stated
         weighted = design.T / (variance + wild_variance(residual, variance + allowance))
@@ -181,13 +184,3 @@ def _without_plots(columns: FloatArray, plot: IntArray) -> FloatArray:
     sums = adding @ columns
     shared = sums[:, :-1] / np.sqrt(1 + sums[:, -1:])
     return (columns.T @ columns)[:-1, :-1] - shared.T @ shared
-
-
-def _contradiction(products: FloatArray, update: FormUpdate) -> tuple[float, float]:
-    """The relative volume by which the stand is fuller than the model allows, before the update and after; or zeros."""
-    crossed, square = products[-2, :-2], products[-2, -2]
-    unexplained = products[-2, -1] - crossed @ update.effects
-    variance = square - crossed @ np.linalg.solve(update.precision, crossed)
-    if not unexplained**2 > CONTRADICTING_SDS**2 * variance > 0:
-        return 0.0, 0.0
-    return float(products[-2, -1] / square), float(abs(unexplained) / square)

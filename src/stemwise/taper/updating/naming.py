@@ -21,17 +21,27 @@ MOST_GROUPS = 30  # species with a form of their own; rarer ones share theirs
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UpdatedNaming(Naming):
     before: Naming
+    update: FormUpdate
 
     @classmethod
-    def of(cls, before: Naming, added: tuple[str, ...]) -> Self:
+    def of(cls, before: Naming, update: FormUpdate) -> Self:
         kept = {each.name: getattr(before, each.name) for each in fields(Naming)}
-        return replace(cls(**kept, before=before), species=(*before.species, *added))
+        return replace(cls(**kept, before=before, update=update), species=(*before.species, *update.added))
+
+    @property
+    def spellings(self) -> Mapping[str, int]:
+        return {**self.before.spellings, **self.update.labels}
+
+    @property
+    def usual(self) -> str | None:
+        return self.update.usual or self.before.usual
 
     @property
     def is_for_all(self) -> bool:
         return self.before.is_for_all
 
     def match(self, label: str | None, zone: str | None = None) -> Match:
+        label = label or self.update.usual
         found = self.before.match(label, zone)
         if found.place == POOLED and label and species_key(label) in self._added:
             return Match(self._added[species_key(label)], found.note)
@@ -52,15 +62,12 @@ class UpdatedNaming(Naming):
         return {species_key(name): place for place, name in enumerate(self.species[first:], first)}
 
 
-def with_species(
-    update: FormUpdate, known: int, places: IntArray, labels: pl.Series, is_mixed: bool
-) -> tuple[FormUpdate, IntArray]:
+def with_species(update: FormUpdate, known: int, places: IntArray, labels: pl.Series) -> tuple[FormUpdate, IntArray]:
     """The update with effects for the commonest of these trees' species, and the trees' places then.
 
-    `places` are those so far, and the model knew `known` species at first. In a stand that is not mixed, the pooled
-    form is simply that of its one species.
+    `places` are those so far, and the model knew `known` species at first.
     """
-    is_new = (places == POOLED) & labels.is_not_null().to_numpy() & is_mixed
+    is_new = (places == POOLED) & labels.is_not_null().to_numpy()
     keys = {label: species_key(label) for label in labels.drop_nulls().unique()}
     key = pl.when(pl.Series(is_new)).then(pl.col("label").replace_strict(keys, default=None, return_dtype=pl.String))
     trees = pl.DataFrame({"place": places, "label": labels}).with_columns(key=key).with_row_index("tree")
@@ -75,4 +82,6 @@ def with_species(
             added.append(label)
         if place != POOLED and place not in groups:
             groups.append(place)
-    return replace(update, added=tuple(added), groups=np.array(groups, np.int64)), places
+    written = pl.DataFrame({"label": labels, "place": places}).drop_nulls().filter(pl.col("place").is_in(groups))
+    spellings = {**update.labels, **dict(written.unique().sort("label", "place").rows())}
+    return replace(update, added=tuple(added), groups=np.array(groups, np.int64), labels=spellings), places

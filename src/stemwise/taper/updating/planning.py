@@ -54,7 +54,10 @@ class _Part:
     def after_felling(self, count: float) -> float:
         of_each = np.vecdot(self.weights @ self.variation.form, self.weights) + self.weights**2 @ self.variation.noise
         between_trees = self.total * self.stands_for @ (of_each / np.maximum(self.volumes, 1e-12))
-        return float(1 / (1 / self.variance + count / between_trees))
+        staying = 0.0  # a few more trees, fitted with the earlier ones, do not settle a contradiction
+        if isinstance(self.variation, UpdatedVariation):
+            staying = self.variation.variance_of_disagreement(self.trees, self.stands_for[:, None] * self.weights)
+        return float(staying + 1 / (1 / (self.variance - staying) + count / between_trees))
 
     def after_diameters(self, chosen: IntArray, height_share: float) -> float:
         """With one on each `chosen` tree, each in a plot of its own."""
@@ -78,8 +81,7 @@ class _Part:
         before, update = self.shape, FormUpdate()
         if isinstance(self.shape, UpdatedShape):
             before, update = self.shape.profile.before, self.shape.profile.variation.update
-        is_mixed = self.labels.drop_nulls().n_unique() > 1
-        update, places = with_species(update, len(before.extents) - 1, self.trees.species, self.labels, is_mixed)
+        update, places = with_species(update, len(before.extents) - 1, self.trees.species, self.labels)
         variation = UpdatedVariation.of(own_or_borrowed(before), update)
         trees = TreeBatch(self.trees.dbh, self.trees.height, places)
         return variation, trees, variation.error.gradient(trees, self.stands_for[:, None] * self.weights)

@@ -1,5 +1,6 @@
 """What upper diameters have taught a model: the part of an updated model that is saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -30,8 +31,13 @@ class FormUpdate(Record, kind="form_update"):
         The precision is the identity, plus each column of `directions` times itself and its `information`.
     scatter : float
         The variance of the measured trees about the mean stem, as a multiple of what the model expects.
-    disagreement : float
-        The share of volume by which diameters that contradict the model still differ from it. It widens the limits.
+    disagreeing, disagreement : array
+        The places of species, and for each the share of volume by which diameters that contradict the model still
+        differ from it. A last share is that of all other species. They widen the limits.
+    labels : mapping
+        The place of each measured species, under its label as the stand's table wrote it.
+    usual : str
+        The label of a stand's only species, which is meant where none is given.
     digests : array
         Of the diameters, so that none counts twice.
     """
@@ -42,7 +48,10 @@ class FormUpdate(Record, kind="form_update"):
     directions: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
     information: FloatArray = field(default_factory=lambda: np.empty(0))
     scatter: float = 1.0
-    disagreement: float = 0.0
+    disagreeing: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
+    disagreement: FloatArray = field(default_factory=lambda: np.zeros(1))
+    labels: Mapping[str, int] = field(default_factory=dict)
+    usual: str = ""
     digests: IntArray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @property

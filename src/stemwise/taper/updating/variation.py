@@ -7,20 +7,23 @@ from typing import Any, Self
 import numpy as np
 
 from stemwise.core.arrays import FloatArray, IntArray
-from stemwise.taper.prior.figures import stem_prior
-from stemwise.taper.prior.general import VOLUME_WEIGHTS, volume_variance
-from stemwise.taper.uncertainty.variation import TERMS, Beyond, Variation, hats
+from stemwise.taper.geometry.stems import knot_shares
+from stemwise.taper.prior.general import PLAIN_CORNERS, VOLUME_WEIGHTS
+from stemwise.taper.uncertainty.variation import CORNERS, TERMS, Beyond, Variation, hats
 from stemwise.taper.updating.mean_error import MeanError
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import TreeBatch
 
 WILD_SDS = 3.0
+_FULLY_BY = 0.2  # the share of the way from breast height to the tip, above which a fuller stem is evenly thicker
 
 
-def fuller_stem() -> FloatArray:
-    """Diameter over dbh at the corners, by which a population differs for each unit of relative volume that it adds."""
-    level = stem_prior().level
-    return level @ VOLUME_WEIGHTS / volume_variance(level)
+def _fuller_stem() -> FloatArray:
+    fuller = PLAIN_CORNERS * np.minimum(knot_shares()[1][CORNERS[:-1]] / _FULLY_BY, 1)
+    return fuller / (VOLUME_WEIGHTS @ fuller)
+
+
+FULLER_STEM = _fuller_stem()  # diameter over dbh at the corners, for each unit of relative volume that a stand adds
 
 
 def wild_variance(residual: FloatArray, variance: FloatArray) -> FloatArray:
@@ -79,7 +82,11 @@ class UpdatedVariation(Variation):
     def variance_of_sum(self, trees: TreeBatch, weights: FloatArray) -> float:
         gradient, beyond = self.error.gradient(trees, weights), self.error_beyond(trees) @ weights
         learned = gradient @ gradient - np.sum((gradient @ self.update.removed) ** 2)
-        return float(learned + beyond @ self.total @ beyond + np.sum(self._disagreement(trees) * weights) ** 2)
+        return float(learned + beyond @ self.total @ beyond) + self.variance_of_disagreement(trees, weights)
+
+    def variance_of_disagreement(self, trees: TreeBatch, weights: FloatArray) -> float:
+        """Its part of `variance_of_sum`."""
+        return float(np.sum(self._disagreement(trees) * weights) ** 2)
 
     def distrust_of_wild(
         self, trees: TreeBatch, position: FloatArray, residual: FloatArray, error: FloatArray
@@ -94,7 +101,9 @@ class UpdatedVariation(Variation):
         return np.zeros(len(trees)) if self.beyond is None else self.beyond.error(trees)
 
     def _disagreement(self, trees: TreeBatch) -> FloatArray:
-        return np.outer(trees.dbh / self.scale(trees), self.update.disagreement * fuller_stem())
+        shares = np.full(len(self.scales), self.update.disagreement[-1])
+        shares[self.update.disagreeing] = self.update.disagreement[:-1]
+        return np.outer(shares[trees.species] * trees.dbh / self.scale(trees), FULLER_STEM)
 
     @cached_property
     def _removed_at_corners(self) -> FloatArray:
