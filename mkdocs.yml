@@ -51,6 +51,7 @@ nav:
   - Stands:
       - plot-files.md
       - inventory.md
+      - upper-diameters.md
       - bucking.md
   - Research:
       - error-structures.md

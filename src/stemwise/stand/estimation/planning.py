@@ -17,6 +17,7 @@ from stemwise.taper.updating.planning import MeasuringPlan
 
 FELLED, TIMES_THE_PLOTS, UPPER_DIAMETERS = (0, 5, 10, 20), (1, 2, 4), (10, 20, 50)
 _HEIGHT_SHARES = (0.2, 0.3, 0.4, 0.5)  # above half its height, the crown hides a stem
+_NEARLY_AS_GOOD = 1.1  # times the least error: a lower diameter is easier to read
 _SIZES = ((0.05, 0.95), (0.25, 0.75), (0.05, 0.5), (0.5, 0.95))  # as shares of the volume, from the thinnest tree up
 _ADVICE = {
     "measure": str,
@@ -76,7 +77,9 @@ def advice(estimator: Estimator, stems: TrialStems | None) -> pl.DataFrame:
 
 def _upper_diameters(estimator: Estimator, stems: TrialStems) -> Iterator[dict[str, Any]]:
     plan, usual = stems.plan, UPPER_DIAMETERS[1]
-    share, sizes = min(product(_HEIGHT_SHARES, _SIZES), key=lambda choice: plan.after_diameters(usual, *choice))
+    errors = {choice: plan.after_diameters(usual, *choice) for choice in product(_HEIGHT_SHARES, _SIZES)}
+    share = min(share for (share, _), error in errors.items() if error <= _NEARLY_AS_GOOD * min(errors.values()))
+    sizes = min(_SIZES, key=lambda sizes: errors[share, sizes])
     low, high = plan.dbh_at(sizes)
     for count in UPPER_DIAMETERS:
         margin = _margin(estimator, taper_left=stems.share_left(plan.after_diameters(count, share, sizes)))
