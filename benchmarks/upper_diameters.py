@@ -1,6 +1,6 @@
 """The error of a stand's total volume after upper diameters, and after felling, with its whole source out of the prior.
 
-    python benchmarks/upper_diameters.py [accuracy | heights | speed]
+    python benchmarks/upper_diameters.py [speed]
 
 A stand is all the real stems of one population. Upper diameters are their own, with a simulated error of reading.
 """
@@ -47,7 +47,9 @@ def upper_diameters(sample, trees, share, generator):
 
 
 def accuracy(plans):
-    """A plan has the numbers of upper diameters and of felled trees, and the share of the height for the diameters."""
+    """A plan has the numbers of upper diameters and of felled trees; the diameters' share of the height; and whether
+    they are taken on the thicker half of the trees.
+    """
     found, populations = {plan: [] for plan in plans}, 0
     for _, stems, breast_height in unseen_populations():
         populations += 1
@@ -55,23 +57,23 @@ def accuracy(plans):
         for draw in range(DRAWS):
             generator = np.random.default_rng(draw)
             order = generator.permutation(len(sample.trees))
-            for (count, felled, share), errors in found.items():
+            thick = order[sample.trees.dbh[order] >= np.median(sample.trees.dbh)]
+            for (count, felled, share, is_thick), errors in found.items():
                 if draw and not count and not felled:
                     continue
                 model = model_from(stems, labels.gather(order[:felled]), breast_height)
-                measured = upper_diameters(sample, order[:count], share, generator) if count else None
+                measured = (
+                    upper_diameters(sample, (thick if is_thick else order)[:count], share, generator) if count else None
+                )
                 errors.append(total_error(sample, model, measured))
     print(
         f"{populations} populations\n| Upper diameters | Felled trees | Error of a total | Stated SE | Within two SEs |"
     )
-    for (count, felled, share), errors in found.items():
+    for (count, felled, share, is_thick), errors in found.items():
         error, se = np.array(errors).T
-        figures = np.sqrt(np.mean(error**2)), np.sqrt(np.mean(se**2)), np.mean(np.abs(error) <= 2 * se)
-        print(
-            f"| {count}{f' at {share:.0%}' if count else ''} | {felled} | {{:.1%}} | {{:.1%}} | {{:.0%}} |".format(
-                *figures
-            )
-        )
+        given = f"{count} at {share:.0%}{', thicker half' * is_thick}" if count else "0"
+        spread = " | ".join(f"{np.sqrt(np.mean(each**2)):.1%}" for each in (error, se))
+        print(f"| {given} | {felled} | {spread} | {np.mean(np.abs(error) <= 2 * se):.0%} |")
 
 
 def speed(count=10_000):
@@ -99,10 +101,9 @@ def speed(count=10_000):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sw.StemwiseWarning)
-    part = sys.argv[1] if sys.argv[1:] else "accuracy"
-    if part == "speed":
+    if sys.argv[1:] == ["speed"]:
         speed()
-    elif part == "heights":
-        accuracy([(20, 0, share) for share in (0.2, 0.3, 0.4, 0.5)])
     else:
-        accuracy([*((count, 0, 0.3) for count in (0, 10, 20, 50)), *((0, felled, 0) for felled in (5, 10, 20))])
+        standing = [(count, 0, 0.3, False) for count in (0, 10, 20, 50)]
+        others = [(20, 0, 0.5, False), (20, 0, 0.3, True)]
+        accuracy([*standing, *others, *((0, felled, 0, False) for felled in (5, 10, 20))])

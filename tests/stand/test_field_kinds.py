@@ -180,6 +180,26 @@ def test_one_plot_in_another_unit_is_named(table):
     assert question.answers[0].option.value == [int((TREES["plot"] == 3).arg_max()) + 1]
 
 
+def test_a_mistyped_stratum_does_not_count_its_area_twice():
+    def in_strata(last, others):
+        return TREES.with_columns(stratum=pl.when(plot=3).then(pl.lit(last)).otherwise(pl.lit(others)), stratum_area=40)
+
+    assert "'Valey' has one plot, and the area of 'Valley'" in asked(in_strata("Valey", "Valley")).problem
+    assert per_ha(in_strata("Block 12", "Block 11"))
+
+
+def test_a_plot_that_is_dense_by_chance_is_not_asked_about():
+    generator = np.random.default_rng(0)
+    size = np.append(generator.normal(0, 0.2, 199), 0.75).repeat(20)
+    dbh = 22 * np.exp(size + generator.normal(0, 0.3, len(size)))
+    trees = pl.DataFrame({"plot": np.arange(len(dbh)) // 20, "dbh": dbh, "plot_area": 400})
+    assert per_ha(trees)
+    assert (
+        "Plot '7' looks wrong"
+        in asked(trees.with_columns(dbh=col("dbh") * pl.when(plot=7).then(np.pi).otherwise(1))).problem
+    )
+
+
 @pytest.mark.parametrize(("name", "wrong"), [("year", 2021), ("plot", 33)])
 def test_one_mistyped_label_is_named(name, wrong):
     table = twice("year", 2015, 2020)

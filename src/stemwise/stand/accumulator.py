@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from stemwise.core.messages import say
+from stemwise.core.messages import say, say_count
 from stemwise.core.results.amounts import dead_name
 from stemwise.core.results.frames import declare
 from stemwise.core.results.glossary import AMOUNTS
@@ -128,7 +128,11 @@ class Accumulator:
         for account in self.accounts:
             yield from account.cautions()
         if count := self._extrapolated_heights:
-            yield say("{count:,} heights are for trees thinner or thicker than any measured.", count=count)
+            yield say_count(
+                "{count:,} height is for a tree thinner or thicker than any measured.",
+                "{count:,} heights are for trees thinner or thicker than any measured.",
+                count=count,
+            )
         if self.second_phase and self.second_phase.is_partly_unknown:
             yield say("Trees took their sizes from the only plot that has any, so the sampling error is unknown.")
         if self.matcher:

@@ -3,7 +3,9 @@
 Each limit here can only raise a question.
 """
 
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from statistics import NormalDist
 
 import numpy as np
@@ -32,6 +34,7 @@ _OTHER_AREA = 5  # times the usual area, or that share of it
 _THINNER = 40  # metres for centimetres give 100
 _STOUTER, _STOUT, _SLENDER = 2.2, 0.45, 1.8  # times the usual; and m for each cm
 _STRAY_ROWS = 2
+_CLOSE_SPELLING = 0.75  # as difflib scores it: one letter wrong in four
 _FAR_UNDER, _POLE = 0.7, 10  # a share of the usual height, for trees from this dbh
 
 
@@ -104,6 +107,28 @@ def require_likely_stocking(plot_parts: pl.DataFrame, plan: ReadingPlan) -> list
         as_read = confirming([first])
         raise Question(found, hint=hint, answers=[*answers, as_read], supposed=as_read, may_lapse=True)
     return [] if has_plots else [unnamed]
+
+
+def require_distinct_land(plot_parts: pl.DataFrame, plan: ReadingPlan) -> None:
+    """A mistyped label makes one more stratum or stand, and the area that is written beside it then counts twice."""
+    questions = []
+    for role in ("stratum", "stand"):
+        lands = plot_parts.drop_nulls([role, f"{role}_area"]).group_by(
+            label=role, area=f"{role}_area", maintain_order=True
+        )
+        lands = lands.agg(pl.col("first_row").min(), plots=pl.col("plot").n_unique())
+        for same_area in lands.filter(pl.len().over("area") > 1).partition_by("area"):
+            usual = same_area.filter(pl.col("plots") > 1)["label"].to_list()
+            for label, row in same_area.filter(plots=1).select("label", "first_row").iter_rows():
+                close = get_close_matches(label, usual, cutoff=_CLOSE_SPELLING)
+                # 'Block 11' and 'Block 12' are as close, and may well be of one size.
+                close = [other for other in close if re.findall(r"\d+", other) == re.findall(r"\d+", label)]
+                if close and row not in plan.options.confirm:
+                    named = {"label": label, "other": close[0]}
+                    problem = say("{label!r} has one plot, and the area of {other!r}. It may be mistyped.", **named)
+                    hint = say("Correct the file, unless it is right.")
+                    questions.append(Question(problem, at_row(row), hint, [confirming([row])]))
+    ask(questions)
 
 
 def _thinner_readings(plan: ReadingPlan, basal_area: float, has_heights: bool) -> Iterator[Answer]:

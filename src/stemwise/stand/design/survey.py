@@ -18,6 +18,7 @@ from stemwise.stand.design.areas import (
 from stemwise.stand.design.counted import CountedTrees
 from stemwise.stand.design.layout import PlotLayout
 from stemwise.stand.design.plausibility import (
+    require_distinct_land,
     require_likely_stocking,
     require_metric_factor,
     require_total_heights,
@@ -116,6 +117,7 @@ def read_layout(table: TableLike, models: Models, reading: ReadKeywords) -> tupl
     cautions = require_one_inventory(plot_parts, visits, plan)
     if not len(layout.plots):
         raise DataError(say("No plot is left in the sample."), hint=say("Drop fewer rows, or pick another visit."))
+    require_distinct_land(plot_parts, plan)
     cautions += [*require_likely_stocking(plot_parts, plan), *_emptied_plots(plot_parts, read)]
     if len(plot_parts.filter("is_point", ~pl.col("is_empty"), pl.col("unsized") > 0)):
         placed = map(layout.every_visit().placed, file.rows())
