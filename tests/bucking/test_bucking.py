@@ -101,14 +101,15 @@ def test_logs_agree_with_the_model_on_each_side_of_the_bark_and_when_calibrated(
     products = price_list(("saw", 4.0, 22, 100), ("pulp", 2.0, 8, 20), bark=["under", None])
     for extra in ([], [(10.0, 24.0)]):
         measured = {"tree": ["a"], "h": [10.0], "d": [24.0]} if extra else None
-        logs = sw.buck(fitted, tree, products, measured=measured).logs
+        result = sw.buck(fitted, tree, products, measured=measured)
+        logs, model = result.logs, result.updated_model or fitted
         assert set(logs["product"]) == {"saw", "pulp"}
         for log in logs.to_dicts():
             bottom, top, side = log["bottom"], log["bottom"] + log["length"], {"saw": "under"}.get(log["product"])
             asked = {"dbh": 40, "height": 21.3, "species": species, "measured": extra}
-            assert log["top_diameter"] == pytest.approx(fitted.diameter(top, bark=side, **asked))
-            assert log["volume"] == pytest.approx(fitted.volume(bottom=bottom, top=top, **asked))
-            assert log["paid_volume"] == pytest.approx(fitted.volume(bottom=bottom, top=top, bark=side, **asked))
+            assert log["top_diameter"] == pytest.approx(model.diameter(top, bark=side, **asked))
+            assert log["volume"] == pytest.approx(model.volume(bottom=bottom, top=top, **asked))
+            assert log["paid_volume"] == pytest.approx(model.volume(bottom=bottom, top=top, bark=side, **asked))
 
 
 def test_measured_profiles_that_name_their_stem_take_defects():

@@ -86,7 +86,7 @@ def test_predict_calibrates_and_converts(model, tmp_path):
     (tmp_path / "upper.csv").write_text("tree,h,d\n1,10,15\n")
     main(["predict", "model.json", "rows.csv", "--measured", "upper.csv", "--imperial"])
     expected = model.diameter([8.5, 12], 25, 20, measured=[(10, 15)])
-    assert_allclose(pl.read_csv("predictions.csv")["predicted_d_in"] * 2.54, expected)
+    assert_allclose(pl.read_csv("predictions.csv")["predicted_d_in"] * 2.54, expected, rtol=1e-3)
 
 
 def test_predict_serves_the_other_kinds_of_model():

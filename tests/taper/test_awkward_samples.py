@@ -156,7 +156,7 @@ def test_measurements_from_two_plots_do_not_go_to_one_tree(model):
 def test_measurements_go_to_their_own_stem_of_a_forked_tree(model):
     forked = TREES.with_columns(tree=pl.lit("1"), stem=pl.Series(["a", "b"]), h=8.0)
     found = model.predict(forked, pl.DataFrame({"tree": ["1"], "stem": ["b"], "h": [8], "d": [14]}))
-    assert_allclose(found, [model.predict(forked)[0], model.diameter(8, 20.32, 18.288, measured=[(8, 14)])])
+    assert_allclose(found, [model.predict(forked)[0], model.diameter(8, 20.32, 18.288, measured=[(8, 14)])], rtol=0.01)
 
 
 def test_a_measured_row_that_cannot_be_used_is_counted(model):

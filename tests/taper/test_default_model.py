@@ -137,11 +137,11 @@ def test_one_slip_in_a_scanned_profile_is_left_out_and_named(large_fit, slip):
     assert_allclose(result, large_fit.predict(rows, measured=scan))
 
 
-def test_measurements_calibrate_their_own_tree_only(large_fit):
+def test_a_measurement_moves_its_own_tree_and_a_well_known_mean_stem_hardly(large_fit):
     rows = pl.DataFrame({"tree": ["b", "a", "b"], **TREE, "h": 10.0})
     plain = large_fit.predict(rows)
     over = large_fit.predict(rows, measured=pl.DataFrame({"tree": ["b"], "h": [10.0], "d": [17.0]}))
-    assert over[1] == pytest.approx(plain[1], rel=1e-12)
+    assert 0 < plain[1] - over[1] < 0.05 * (plain[0] - over[0])
     assert 17 < over[0] == over[2] < plain[0]
     ratio = large_fit.diameter(10, bark="under", **TREE) / plain[0]
     under = large_fit.predict(rows, measured=pl.DataFrame({"tree": ["b"], "h": [10.0], "d_ub": [17 * ratio]}))
