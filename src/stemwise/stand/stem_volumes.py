@@ -98,7 +98,8 @@ class StemVolumes:
         shape = replace(shape, variation=variation)
         seeds = [seed_for(self.seed, "taper", draw) for draw in range(TAPER_DRAWS)]
         models = [partial(shape.drawn_mean_stems, seed=seed, sign=_STRETCH) for seed in seeds]
-        draws = np.array(run_tasks(partial(self._of, trees, rows), models, say("Model error"), threads=True))
+        plain = replace(trees, measured=None)  # a tree's own form hardly changes how it responds
+        draws = np.array(run_tasks(partial(self._of, plain, rows), models, say("Model error"), threads=True))
         # Real trees also differ from the mean stem, each on its own, and so do the stems that were drawn for bucking.
         single = [self._of(trees, rows, partial(shape.drawn_stems, seed=seed)) for seed in seeds[:4]]
         scatter = np.var(single, axis=0, ddof=1)

@@ -252,5 +252,8 @@ def merged(parts: Sequence[tuple[IntArray, StemBatch]]) -> StemBatch:
 
 def never_rising(diameters: FloatArray) -> FloatArray:
     """Knot diameters with every swelling levelled, half by shaving it and half by filling the waist below it."""
-    shaved, filled = np.maximum(diameters, 0), np.maximum(diameters, 0)
-    return (accumulate(np.minimum, shaved) + accumulate(np.maximum, filled[::-1])[::-1]) / 2
+    levelled = np.maximum(diameters, 0)
+    if len(rising := np.flatnonzero((levelled[1:] > levelled[:-1]).any(axis=0))):
+        shaved, filled = levelled.take(rising, axis=1), levelled.take(rising, axis=1)
+        levelled[:, rising] = (accumulate(np.minimum, shaved) + accumulate(np.maximum, filled[::-1])[::-1]) / 2
+    return levelled

@@ -120,7 +120,10 @@ def corrected(
     base: FloatArray, height: FloatArray, departure: FloatArray, breast_height: float, is_drawn: bool
 ) -> KnotStems:
     """Stems of `base` diameters at the knots, moved by `departure` [cm] at the corners. They stay sane."""
-    moved = np.clip(base + AT_KNOTS @ departure.T, LEAST_SHARE * base, GREATEST_SHARE * base)
+    moved = AT_KNOTS @ departure.T
+    moved += base
+    np.maximum(moved, LEAST_SHARE * base, out=moved)
+    np.minimum(moved, GREATEST_SHARE * base, out=moved)
     if is_drawn:  # a butt that came out too thin would be levelled by shaving the whole stem above it
         moved[:BUTT_SECTIONS] = np.maximum(
             moved[:BUTT_SECTIONS], np.minimum(base[:BUTT_SECTIONS], moved[BUTT_SECTIONS])
