@@ -139,6 +139,7 @@ def test_diameters_that_contradict_a_fitted_model_are_a_finding_and_widen_its_li
     assert -0.14 < moved(updated, model, species) < 0
     _, low, _ = updated.diameter_interval(7, **TREE, species=species, of="mean")
     assert low < 0.85 * model.diameter(7, **TREE, species=species)
+    assert width(updated.updated(stand(3, 0.97, model, species, seed=1)), species) > 0.8 * width(updated, species)
 
 
 def test_one_species_may_contradict_a_model_that_the_others_bear_out(example_taper):
@@ -162,6 +163,24 @@ def test_a_pure_stands_form_is_its_own_species_alone():
     updated = GENERAL.updated(stand(species="pine"))
     assert moved(updated) == moved(updated, species="Pine") < 1.3 * moved(updated, species="oak") < 0
     assert width(updated, "oak") > 1.3 * width(updated)
+
+
+def test_trees_with_no_species_teach_the_form_that_they_are_given():
+    trees = stand(40, species="pine").with_columns(species=pl.when(tree="0").then("species"))
+    assert moved(GENERAL.updated(trees)) == pytest.approx(moved(GENERAL.updated(trees.drop("species"))), abs=0.003)
+
+
+def test_an_update_of_us_still_knows_hardwoods():
+    trees, us = stand(species="red maple"), sw.built_in("us")
+    prices = {"product": ["saw"], "species": ["hardwood"], "length": [4.0], "min_top": [16], "price": [80]}
+    assert sw.buck(us.updated(trees), trees, prices).value == pytest.approx(sw.buck(us, trees, prices).value)
+
+
+def test_an_export_never_takes_a_species_without_its_zone():
+    sheet = pl.DataFrame({"species": "pine", "zone": ["A", "B"], "b1": [0.6, 0.7]})
+    sheet = sheet.with_columns(equation=pl.lit("ormerod_1973"), bark=pl.lit("over"), units=pl.lit("metric"))
+    updated = sw.open_taper(sheet).updated(stand(species="pine").with_columns(zone=pl.Series(["A", "B"] * 10)))
+    assert {each.levels for each in updated.listing().arguments.values() if each.levels} == {("pine (A)", "pine (B)")}
 
 
 def test_the_butt_and_the_tip_shape_only_their_own_trees():

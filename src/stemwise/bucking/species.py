@@ -6,6 +6,7 @@ from stemwise.core.species import species_key
 from stemwise.ready_made.joined import JoinedModel
 from stemwise.ready_made.national.us import UsModel
 from stemwise.ready_made.national.us_species import us_species
+from stemwise.taper.model import UpdatedModel
 from stemwise.taper.prediction.standing_stems import Taper
 from stemwise.trees.batch import POOLED
 from stemwise.trees.species import BY_GENUS
@@ -51,7 +52,7 @@ class Kinship:
     @property
     def _has_us(self) -> bool:
         models = self.model.models.values() if isinstance(self.model, JoinedModel) else [self.model]
-        return any(isinstance(model, UsModel) for model in models)
+        return any(isinstance(model.before if isinstance(model, UpdatedModel) else model, UsModel) for model in models)
 
     def _us_place(self, label: str | None) -> int | None:
         place = us_species().naming.match(label).place if label and self._has_us else None

@@ -43,7 +43,7 @@ from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import POOLED, TreeBatch
 from stemwise.trees.measured import MEASURED_COLUMNS
 from stemwise.trees.species import Naming
-from stemwise.trees.standing import ABOUT_A_STEM, height_sds, limit_lines, standing_rows
+from stemwise.trees.standing import ABOUT_A_STEM, height_sds, limit_lines, standing_rows, zone_header
 from stemwise.trees.upper_columns import has_upper_columns
 
 _MOST_LISTED = 100
@@ -464,7 +464,7 @@ class TaperModel(Model, kind="taper_model"):
         self, measured: TableLike | None, trees: Trees, commercial_top: float | None, **asked: Any
     ) -> Predictions:
         stems = ModelledStems.of(self, None)
-        trees = stems.with_upper_columns(trees)
+        trees = stems.with_upper_columns(trees).using(zone_header(trees.table, self.known.zone))
         lines = [*trees.reading, *limit_lines(trees), *stems.breast_height_lines(trees)]
         if measured is not None:
             measured = read_beside(measured, trees, *MEASURED_COLUMNS)

@@ -93,7 +93,7 @@ class Outputs:
         emptied = say(
             "Rows with a value that cannot be right, which set_aside lists: {count:,}.", count=self._set_aside
         )
-        cautions = (emptied, *others) if self._set_aside else others
+        cautions = tuple(dict.fromkeys((emptied, *others) if self._set_aside else others))
         if not self._sink:
             for caution in cautions:
                 warn(caution)

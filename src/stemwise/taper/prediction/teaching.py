@@ -175,7 +175,7 @@ def _measured_rows(stems: ModelledStems, batches: Iterable[pl.DataFrame]) -> tup
     for rows in batches:
         live = rows.filter(pl.col("status").fill_null("live") == "live") if "status" in rows else rows
         if "species" in rows:
-            species.update(live["species"].drop_nulls().unique().head(2))
+            species.update(live.drop_nulls("dbh")["species"].fill_null("").unique().head(2))
         if key := plot_key(rows, across_visits=True):
             plots.update(rows.select(key).unique().head(2).rows())
         found = stems.upper_diameters(rows).gather_every(step)

@@ -55,7 +55,14 @@ class Witnesses:
         contradicts = unexplained**2 > CONTRADICTING_SDS**2 * variances
         left = np.clip(unexplained / squares, -_MOST_DISAGREEMENT, _MOST_DISAGREEMENT) * (contradicts | contradicts[0])
 
-        shares = dict(zip(update.disagreeing.tolist(), update.disagreement)) | dict(zip(self.places.tolist(), left[1:]))
+        # What earlier diameters left in disagreement gives way only as far as the new ones outnumber them.
+        weight = len(self.members) / (len(self.members) + len(update.digests))
+        shares = dict(zip(update.disagreeing.tolist(), update.disagreement))
+        earlier = np.array(
+            [update.disagreement[-1], *(shares.get(place, update.disagreement[-1]) for place in self.places.tolist())]
+        )
+        left = np.where(np.abs(left) >= np.abs(earlier), left, weight * left + (1 - weight) * earlier)
+        shares |= dict(zip(self.places.tolist(), left[1:]))
         update = replace(
             update, disagreeing=np.array(list(shares), np.int64), disagreement=np.array([*shares.values(), left[0]])
         )

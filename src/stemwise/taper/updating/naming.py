@@ -30,11 +30,13 @@ class UpdatedNaming(Naming):
 
     @property
     def spellings(self) -> Mapping[str, int]:
+        if self.zone:  # a label alone may mean any of its zones
+            return self.before.spellings
         return {**self.before.spellings, **self.update.labels}
 
     @property
     def usual(self) -> str | None:
-        return self.update.usual or self.before.usual
+        return self.update.usual if self.update.usual in self.spellings else self.before.usual
 
     @property
     def is_for_all(self) -> bool:
