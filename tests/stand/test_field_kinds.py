@@ -180,6 +180,13 @@ def test_one_plot_in_another_unit_is_named(table):
     assert question.answers[0].option.value == [int((TREES["plot"] == 3).arg_max()) + 1]
 
 
+def test_a_dead_tree_that_is_marked_as_cut_no_longer_stands():
+    is_lost = col("tree").cast(int) % 5 == 0
+    trees = TREES.with_columns(status=pl.when(is_lost).then(pl.lit("dead")), cause=pl.when(is_lost).then(80))
+    totals = sw.inventory(trees, status_codes={"cause:80": "cut"}).totals
+    assert "missing_stems" in totals["variable"] and "dead_stems" not in totals["variable"]
+
+
 def test_a_mistyped_stratum_does_not_count_its_area_twice():
     def in_strata(last, others):
         return TREES.with_columns(stratum=pl.when(plot=3).then(pl.lit(last)).otherwise(pl.lit(others)), stratum_area=40)

@@ -20,6 +20,8 @@ def read_status(table: PlainTable, columns: Columns) -> tuple[str, ...]:
     for mark in plan.marks:
         if not mark.is_drop:
             is_open = meaning.eq_missing("live") | meaning.is_null()
+            if mark.meaning == "cut":  # many surveys write a felled tree as dead, and give the cause beside it
+                is_open |= meaning.eq_missing("dead")
             meaning = meaning.set(mark.rows(table) & is_open, mark.meaning)
     for header, lost in _by_words(table, columns).items():
         answered = [mark for mark in plan.marks if mark.header == header]

@@ -19,7 +19,8 @@ _REMEMBERED_VALUES = 40
 class Mark(NamedTuple):
     """Rows with this `value` under this `header` have this `meaning`. An empty value marks the empty cells.
 
-    A mark applies to rows that are otherwise live, unless it `is_drop`. One that `must_match` was typed for this file.
+    A mark applies to rows that are otherwise live; one for cut trees also to the dead; and one that `is_drop` to all.
+    One that `must_match` was typed for this file.
     """
 
     header: str
