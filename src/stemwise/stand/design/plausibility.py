@@ -113,10 +113,10 @@ def require_distinct_land(plot_parts: pl.DataFrame, plan: ReadingPlan) -> None:
     """A mistyped label makes one more stratum or stand, and the area that is written beside it then counts twice."""
     questions = []
     for role in ("stratum", "stand"):
-        lands = plot_parts.drop_nulls([role, f"{role}_area"]).group_by(
+        by_label = plot_parts.drop_nulls([role, f"{role}_area"]).group_by(
             label=role, area=f"{role}_area", maintain_order=True
         )
-        lands = lands.agg(pl.col("first_row").min(), plots=pl.col("plot").n_unique())
+        lands = by_label.agg(pl.col("first_row").min(), plots=pl.col("plot").n_unique())
         for same_area in lands.filter(pl.len().over("area") > 1).partition_by("area"):
             usual = same_area.filter(pl.col("plots") > 1)["label"].to_list()
             for label, row in same_area.filter(plots=1).select("label", "first_row").iter_rows():
