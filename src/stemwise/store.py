@@ -26,8 +26,9 @@ _SUBJECTS = {
     "curve_model": "stemwise.curve.model",
     "grouped_curve_model": "stemwise.curve.grouped",
     "height_model": "stemwise.height.fitting",
-    **dict.fromkeys(("taper_model", "listed_model", "us_model", "joined_model"), "stemwise.taper.fitting"),
-    "updated_model": "stemwise.taper.fitting",
+    **dict.fromkeys(
+        ("taper_model", "listed_model", "us_model", "joined_model", "updated_model"), "stemwise.taper.fitting"
+    ),
     "wood_model": "stemwise.wood.comparison",
 }
 

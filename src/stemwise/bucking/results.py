@@ -1,7 +1,6 @@
 """What bucking gives back. Diameters are in cm, heights and lengths in m, and volumes in m3."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -82,7 +81,7 @@ class Bucking(Printable):
     @property
     def updated_model(self) -> TaperModel | None:
         """The taper model as upper diameters have updated it, if there were any."""
-        return cast(TaperModel, self.teaching.after.model) if self.teaching and self.teaching.diameters else None
+        return self.teaching.updated_model if self.teaching else None
 
     @property
     def bark(self) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -112,7 +112,7 @@ class Inventory(Printable):
     @property
     def updated_model(self) -> TaperModel | None:
         """The taper model as upper diameters have updated it, if there were any."""
-        return cast(TaperModel, self.teaching.after.model) if self.teaching and self.teaching.diameters else None
+        return self.teaching.updated_model if self.teaching else None
 
     @property
     def level(self) -> float:

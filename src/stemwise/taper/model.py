@@ -35,10 +35,11 @@ from stemwise.taper.prediction.tables import predicted_rows, table_request, what
 from stemwise.taper.prior.limits import LIMITS, NOT_SEEN
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.tracing.listing import taper_listing
+from stemwise.taper.uncertainty.borrowed import own_or_borrowed
 from stemwise.taper.updating.diameters import Outcome, UpperDiameters
 from stemwise.taper.updating.learning import next_update
 from stemwise.taper.updating.naming import UpdatedNaming
-from stemwise.taper.updating.shape import UpdatedShape, own_or_borrowed
+from stemwise.taper.updating.shape import UpdatedShape
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import POOLED, TreeBatch
 from stemwise.trees.measured import MEASURED_COLUMNS
@@ -273,7 +274,7 @@ class TaperModel(Model, kind="taper_model"):
         >>> cone.predict({"dbh": [30], "height": [21.3], "h": [11.3]}).round(1).tolist()
         [15.0]
         """
-        asked = table_request(self, rows, measured, "h", **reading).having_warned()
+        asked = table_request(self, rows, measured, "h", **reading)
         return asked.request.answer_or_warn(queries.diameter, asked.model.shape, bark=bark)[0]
 
     def interval(
@@ -299,7 +300,7 @@ class TaperModel(Model, kind="taper_model"):
         >>> stems = sw.example_stems(20)
         >>> d, low, high = sw.fit_taper(stems, "ormerod_1973").interval(stems.table)
         """
-        asked = table_request(self, table, measured, "h", **reading).having_warned()
+        asked = table_request(self, table, measured, "h", **reading)
         request = replace(asked.request, arguments={**asked.request.arguments, "height_sd": height_sds(asked.rows)})
         compute, shape = queries.diameter_interval, asked.model.shape
         return Interval(*request.answer_or_warn(compute, shape, bark=bark, level=level, of="tree"))
@@ -357,7 +358,7 @@ class TaperModel(Model, kind="taper_model"):
         >>> bool(general.updated(stout).volume(30, 20) < general.volume(30, 20))
         True
         """
-        asked = table_request(self, trees, measured, **reading).having_warned()
+        asked = table_request(self, trees, measured, **reading)
         if not (asked.teaching.diameters or asked.teaching.known):
             hint = say("Give them as d6, d7, du beside hu, or in a table of measured diameters.")
             raise DataError(
@@ -469,13 +470,12 @@ class TaperModel(Model, kind="taper_model"):
         if measured is not None:
             measured = read_beside(measured, trees, *MEASURED_COLUMNS)
             lines += measured.reading
-        request = table_request(self, trees, measured, commercial_top=commercial_top).having_warned()
+        request = table_request(self, trees, measured, commercial_top=commercial_top)
         lines += request.teaching.judged_on(request.rows).notes()
         lines.append(what_is_predicted("h" in trees.table, **asked))
         table = predicted_rows(request, **asked)
         shown = ["dbh", "height", "h", *(name for name in table.columns if "predicted" in name), table.columns[-1]]
-        updated = cast(TaperModel, request.model) if request.teaching.diameters else None
-        return Predictions.of(table, lines, shown, table.columns[-1])._replace(updated=updated)
+        return Predictions.of(table, lines, shown, table.columns[-1])._replace(updated=request.teaching.updated_model)
 
     def _ask(
         self, compute: Callable[..., FloatArray], dbh: ArrayLike, height: ArrayLike, species: Species,

@@ -47,52 +47,58 @@ class TrialStems:
         return min((error / self.plan.after_felling(0)) ** 2, 1)
 
 
+class _Margin:
+    """That of the forest's volume, in percent."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator, self._errors = estimator, estimator.forest_errors()
+
+    def after(self, times_the_plots: int = 1, height_left: float = 1, taper_left: float = 1) -> float:
+        """With these shares left of the models' variances."""
+        design, (sampled, height, taper) = self._estimator.design, self._errors
+        shrinks = design.with_plots(design.plots * times_the_plots).variance_shares().sum()
+        shrinks /= design.variance_shares().sum() or 1
+        sampled = sampled._replace(variance=sampled.variance * shrinks, dof=(sampled.dof + 1) * times_the_plots - 1)
+        height = height._replace(value=height.value * height_left)
+        taper = taper._replace(value=taper.value * taper_left)
+        [margin] = self._estimator.figures(sampled, height, taper, 1)["margin_percent"]
+        return float(margin[self._estimator.variables.index(VOLUME)])
+
+
 def margins(estimator: Estimator, stems: TrialStems | None) -> pl.DataFrame:
     """The error of the heights is left as it is. Without `stems`, no tree is felled."""
     left = {count: stems.share_left(stems.plan.after_felling(count)) for count in FELLED} if stems else {0: 1.0}
-    plots = int(estimator.design.plots.sum())
+    plots, margin = int(estimator.design.plots.sum()), _Margin(estimator)
     rows = [
-        (plots * times, felled, _margin(estimator, times, taper_left=share))
+        (plots * times, felled, margin.after(times, taper_left=share))
         for times, (felled, share) in product(TIMES_THE_PLOTS, left.items())
     ]
     return pl.DataFrame(rows, ["plots", "felled_trees", "margin_percent"], orient="row").fill_nan(None)
 
 
 def advice(estimator: Estimator, stems: TrialStems | None) -> pl.DataFrame:
-    rows = list(_upper_diameters(estimator, stems)) if stems else []
+    margin = _Margin(estimator)
+    rows = list(_upper_diameters(margin, stems)) if stems else []
     unknown, measured = estimator.layout.gaps, estimator.layout.trees - estimator.layout.gaps
     if more := min(unknown, measured):
         # A curve's variance falls as 1 over the measured heights, less 1 over all.
         left = (1 / (measured + more) - 1 / (measured + unknown)) / (1 / measured - 1 / (measured + unknown))
-        rows.append({"measure": "heights", "more": more, "margin_percent": _margin(estimator, height_left=left)})
+        rows.append({"measure": "heights", "more": more, "margin_percent": margin.after(height_left=left)})
     if stems:
         for count in FELLED[1:]:
-            margin = _margin(estimator, taper_left=stems.share_left(stems.plan.after_felling(count)))
-            rows.append({"measure": "felled_trees", "more": count, "margin_percent": margin})
-    rows.append(
-        {"measure": "plots", "more": int(estimator.design.plots.sum()), "margin_percent": _margin(estimator, 2)}
-    )
+            left = stems.share_left(stems.plan.after_felling(count))
+            rows.append({"measure": "felled_trees", "more": count, "margin_percent": margin.after(taper_left=left)})
+    rows.append({"measure": "plots", "more": int(estimator.design.plots.sum()), "margin_percent": margin.after(2)})
     return pl.DataFrame(rows, _ADVICE).fill_nan(None)
 
 
-def _upper_diameters(estimator: Estimator, stems: TrialStems) -> Iterator[dict[str, Any]]:
+def _upper_diameters(margin: _Margin, stems: TrialStems) -> Iterator[dict[str, Any]]:
     plan, usual = stems.plan, UPPER_DIAMETERS[1]
     errors = {choice: plan.after_diameters(usual, *choice) for choice in product(_HEIGHT_SHARES, _SIZES)}
     share = min(share for (share, _), error in errors.items() if error <= _NEARLY_AS_GOOD * min(errors.values()))
     sizes = min(_SIZES, key=lambda sizes: errors[share, sizes])
     low, high = plan.dbh_at(sizes)
     for count in UPPER_DIAMETERS:
-        margin = _margin(estimator, taper_left=stems.share_left(plan.after_diameters(count, share, sizes)))
+        left = stems.share_left(plan.after_diameters(count, share, sizes))
         best = {"height_share": share, "dbh_low": low, "dbh_high": high}
-        yield {"measure": "upper_diameters", "more": count, "margin_percent": margin, **best}
-
-
-def _margin(estimator: Estimator, times_the_plots: int = 1, height_left: float = 1, taper_left: float = 1) -> float:
-    """Of the volume, in percent, with these shares left of the models' variances."""
-    design, (sampled, height, taper) = estimator.design, estimator.forest_errors()
-    shrinks = design.with_plots(design.plots * times_the_plots).variance_shares().sum()
-    shrinks /= design.variance_shares().sum() or 1
-    sampled = sampled._replace(variance=sampled.variance * shrinks, dof=(sampled.dof + 1) * times_the_plots - 1)
-    height, taper = height._replace(value=height.value * height_left), taper._replace(value=taper.value * taper_left)
-    [margin] = estimator.figures(sampled, height, taper, 1)["margin_percent"]
-    return float(margin[estimator.variables.index(VOLUME)])
+        yield {"measure": "upper_diameters", "more": count, "margin_percent": margin.after(taper_left=left), **best}

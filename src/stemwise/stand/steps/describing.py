@@ -87,7 +87,8 @@ def _cautions(cruise: Cruise, computed: Computed) -> Iterator[str]:
         made = [name for name in stems.products if totals.of(Variable("logs", name))[is_counted].any()]
         yield from account.coverage.cautions(model, has_errors=model.shape.variation is not None)
         yield from stems.cautions(+account.coverage.species, account.possible, made)
-        yield from computed.teaching.cautions() if computed.teaching else ()
+        if computed.teaching:
+            yield from computed.teaching.cautions()
         yield from stems.source.breast_height_lines(first)
     yield from height_cautions(computed.heights.filler, first)
     yield from design_cautions(cruise.layout, cruise.design, cruise.units)

@@ -1,7 +1,7 @@
 """A table of trees in, the same rows out with diameters or volumes, their intervals and a note."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -52,11 +52,6 @@ class TableRequest(NamedTuple):
         """The one to ask, which the table's upper diameters have updated."""
         return self.teaching.after.model
 
-    def having_warned(self) -> Self:
-        for caution in self.teaching.cautions():
-            warn(caution)
-        return self
-
 
 def table_request(
     model: Taper, table: TableLike, measured: TableLike | None, *required: str,
@@ -76,6 +71,8 @@ def table_request(
         extra.count(rows.select(*key, pl.col("dbh", "height").fill_null(strategy="max").over(key)).unique())
         extra.require_one_tree_each(allow_spare=True)
     teaching = teach(stems, [rows]) if updates and stems.has_upper_diameters(rows) else Teaching(stems, stems)
+    for caution in teaching.cautions():
+        warn(caution)
     trees, faults = teaching.after.trees_of(rows), dict(unknown_tops(rows))
     arguments = {"h": numbers(rows, "h")} if "h" in rows else {}
     if arguments and "broken_height" in rows:
@@ -104,7 +101,7 @@ def predict_table(
     `commercial_height`. With no `top_diameter`, the volume up to that height is `predicted_merchantable_volume`.
     A tree with no height gets the one at which it is as thick there as its `commercial_top` [cm].
     """
-    asked = table_request(model, table, measured, commercial_top=commercial_top).having_warned()
+    asked = table_request(model, table, measured, commercial_top=commercial_top)
     return predicted_rows(asked, bark, bottom, top, top_diameter, level)
 
 

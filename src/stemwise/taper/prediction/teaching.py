@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -47,6 +47,11 @@ class Teaching:
     at_the_ends: int = 0
     known: int = 0
     moved: float = 0.0
+
+    @property
+    def updated_model(self) -> Any:
+        """The `TaperModel` after, or None if no diameter counted."""
+        return self.after.model if self.diameters else None
 
     @property
     def wild(self) -> pl.DataFrame:

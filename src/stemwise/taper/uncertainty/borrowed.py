@@ -15,6 +15,11 @@ def variation_for_totals(shape: StemShape) -> Variation | None:
     """The model's own, or else a borrowed one. Volumes that do not come from diameters can have neither."""
     if not shape.profile.is_solid:
         return None
+    return own_or_borrowed(shape)
+
+
+def own_or_borrowed(shape: StemShape) -> Variation:
+    shape.profile.require_solid()
     return shape.variation or borrowed_variation(shape)
 
 

@@ -40,6 +40,12 @@ def size_design(trees: TreeBatch, species: int) -> FloatArray:
     return np.column_stack([np.eye(species + 1)[trees.species], np.log(trees.dbh), np.log(trees.height)])
 
 
+def times_size_design(weights: FloatArray, trees: TreeBatch) -> FloatArray:
+    """`size_design` times `weights`, without building its indicators."""
+    logs = np.log(np.column_stack([trees.dbh, trees.height]))
+    return weights[:-2][trees.species] + logs @ weights[-2:]
+
+
 class CornerRows:
     """Measurements on `trees` stems, each at a `knot_position` of its `owner`, and so between two corners."""
 
@@ -155,8 +161,7 @@ class Variation(Record, kind="variation"):
         return self.form if self.unseen is None else self.form + self.unseen
 
     def mean_loadings(self, trees: TreeBatch) -> FloatArray:
-        logs = np.log(np.column_stack([trees.dbh, trees.height]))
-        loadings = self.mean_factor[:-2][trees.species] + logs @ self.mean_factor[-2:]
+        loadings = times_size_design(self.mean_factor, trees)
         return loadings if self.beyond is None else np.column_stack([loadings, self.beyond.error(trees)])
 
     def leverage(self, trees: TreeBatch) -> FloatArray:

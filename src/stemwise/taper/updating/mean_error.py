@@ -5,13 +5,13 @@ the model's own loadings, what all of a stand's species share, and what each spe
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.taper.uncertainty.fitting import SHARED
-from stemwise.taper.uncertainty.variation import TERMS, Variation
+from stemwise.taper.uncertainty.variation import TERMS, Variation, times_size_design
 from stemwise.trees.batch import POOLED, TreeBatch
 
 
@@ -53,10 +53,9 @@ class MeanError:
         """How many effects there are."""
         return 1 + len(self.roots) * TERMS
 
-    def features(self, trees: Any) -> FloatArray:
+    def features(self, trees: TreeBatch) -> FloatArray:
         """A row for each tree, and a column for each block."""
-        logs = np.log(np.column_stack([trees.dbh, trees.height]))
-        return self.loadings[:-2][trees.species] + logs @ self.loadings[-2:]
+        return times_size_design(self.loadings, trees)
 
     def at_corners(self, effects: FloatArray) -> FloatArray:
         """Each block's departures at the corners. Further axes of `effects` stay last."""

@@ -11,9 +11,10 @@ import polars as pl
 from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.taper.geometry.stems import STUMP, knot_heights, knot_position, volume_slopes
 from stemwise.taper.stem_shape import StemShape
+from stemwise.taper.uncertainty.borrowed import own_or_borrowed
 from stemwise.taper.uncertainty.variation import AT_KNOTS, Variation, hats
 from stemwise.taper.updating.naming import with_species
-from stemwise.taper.updating.shape import UpdatedShape, own_or_borrowed
+from stemwise.taper.updating.shape import UpdatedShape
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.taper.updating.variation import UpdatedVariation
 from stemwise.trees.batch import TreeBatch

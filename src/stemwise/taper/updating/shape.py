@@ -14,17 +14,12 @@ from stemwise.taper.geometry.stems import KnotStems, StemBatch
 from stemwise.taper.geometry.traced_tree import TracedTree
 from stemwise.taper.stem_shape import StemShape
 from stemwise.taper.tracing.guard import guarded
-from stemwise.taper.uncertainty.borrowed import borrowed_variation
+from stemwise.taper.uncertainty.borrowed import own_or_borrowed
 from stemwise.taper.uncertainty.calibration import GREATEST_SHARE, LEAST_SHARE, FormEstimate, corrected
-from stemwise.taper.uncertainty.variation import AT_KNOTS, Variation
+from stemwise.taper.uncertainty.variation import AT_KNOTS
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.taper.updating.variation import UpdatedVariation
 from stemwise.trees.batch import Cohort, TreeBatch
-
-
-def own_or_borrowed(shape: StemShape) -> Variation:
-    shape.profile.require_solid()
-    return shape.variation or borrowed_variation(shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from stemwise.core.arrays import FloatArray, IntArray
 from stemwise.taper.geometry.stems import knot_shares
 from stemwise.taper.prior.general import PLAIN_CORNERS, VOLUME_WEIGHTS
-from stemwise.taper.uncertainty.variation import CORNERS, TERMS, Beyond, Variation, hats
+from stemwise.taper.uncertainty.variation import CORNERS, TERMS, Beyond, Variation, hats, times_size_design
 from stemwise.taper.updating.mean_error import MeanError
 from stemwise.taper.updating.update import FormUpdate
 from stemwise.trees.batch import TreeBatch
@@ -56,10 +56,9 @@ class UpdatedVariation(Variation):
         """The update at the corners, in units of `scale`: a row for each species, the pool, log dbh and log height."""
         return self.error.loadings @ self.error.at_corners(self.update.effects)
 
-    def expected_departure(self, trees: Any) -> FloatArray:
+    def expected_departure(self, trees: TreeBatch) -> FloatArray:
         """How far the update moves each tree's corners [cm]."""
-        weights, logs = self.departure_weights, np.log(np.column_stack([trees.dbh, trees.height]))
-        return (weights[:-2][trees.species] + logs @ weights[-2:]) * self.scale(trees)[:, None]
+        return times_size_design(self.departure_weights, trees) * self.scale(trees)[:, None]
 
     def drawn_errors(self, trees: TreeBatch, generator: np.random.Generator) -> tuple[float, FloatArray]:
         effects = self.update.drawn_errors(generator)
